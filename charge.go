@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/throttle/throttle/budget"
+	"github.com/throttle/throttle/store"
 )
 
 // A charge is what one attempt asks of one gate.
@@ -42,8 +43,8 @@ type attempt struct {
 	sentAt, answeredAt instant
 	fastest            time.Duration // the round trip that could be counted on at sentAt
 
-	stamp   budget.Stamp // when the store granted the claim,
-	stampAt instant      // which was no earlier than this
+	stamp   store.Stamp // when the store granted the claim,
+	stampAt instant     // which was no earlier than this
 }
 
 // clone returns a copy that can outlive the pooled call. It must be settled.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/throttle/throttle/budget"
 	"github.com/throttle/throttle/internal/learn"
+	"github.com/throttle/throttle/store"
 )
 
 // Nothing announces a slot that another replica frees, so it is asked for at
@@ -14,8 +15,8 @@ const minSlotPoll, maxSlotPoll = 5 * time.Millisecond, 100 * time.Millisecond
 
 // A claim is a call that has been charged here, and waits for the store.
 type claim struct {
-	budget.Claim         // has a draw for each of the call's charges
-	waiter       *waiter // nil if the call has been cancelled
+	store.Claim         // has a draw for each of the call's charges
+	waiter      *waiter // nil if the call has been cancelled
 }
 
 // shared is what this replica knows of a gate's budget in the store.
@@ -112,23 +113,25 @@ func (l *link) claim(w *waiter, now instant) {
 		l.takeFallback(c, now)
 	}
 	if cap(l.draws) < len(c.charges) {
-		l.draws = make([]budget.Draw, 0, 64*len(c.charges))
+		l.draws = make([]store.Draw, 0, 64*len(c.charges))
 	}
 	draws := c.appendDraws(l.draws, now)
 	l.draws = draws[len(draws):]
 	if cap(l.claims) == 0 {
 		l.claims = make([]claim, 0, 64)
 	}
-	l.claims = append(l.claims, claim{budget.Claim{Draws: draws, Patience: max(0, w.Deadline-now)}, w})
+	l.claims = append(l.claims, claim{store.Claim{Draws: draws, Patience: max(0, w.Deadline-now)}, w})
 }
 
-func (c *call) appendDraws(draws []budget.Draw, now instant) []budget.Draw {
+func (c *call) appendDraws(draws []store.Draw, now instant) []store.Draw {
 	for i := range c.charges {
 		ch := &c.charges[i]
-		draw := budget.Draw{Key: ch.key()}
+		draw := store.Draw{Key: ch.key()}
 		if ch.claimed {
 			limit, s := ch.gate.meter.Limit(), ch.gate.share()
-			ch.term = limit.Term(now, now+c.dest.network.SetUp()+limit.Slack())
+			if ch.term = store.SlotLease; !limit.CountsInFlight() {
+				ch.term = limit.Term(now, now+c.dest.network.SetUp()+limit.Slack())
+			}
 			draw.Limit, draw.Units, draw.Reserve, draw.Term = limit, ch.units, ch.reserved(c.options.priority), ch.term
 			// Other replicas may know the real size, and have spent more than the
 			// guess. So one call goes regardless, to learn it.
@@ -140,7 +143,7 @@ func (c *call) appendDraws(draws []budget.Draw, now instant) []budget.Draw {
 }
 
 // decided acts on the store's result for a claim that was sent at sentAt.
-func (cl *claim) decided(r *budget.Result, stamp budget.Stamp, sentAt, now instant) {
+func (cl *claim) decided(r *store.Result, stamp store.Stamp, sentAt, now instant) {
 	w, c := cl.waiter, cl.waiter.call
 	for i := range c.charges {
 		if ch := &c.charges[i]; ch.claimed {
@@ -152,7 +155,7 @@ func (cl *claim) decided(r *budget.Result, stamp budget.Stamp, sentAt, now insta
 			s.mayAsk = max(1, r.Left[i]/max(1, ch.units)/int64(1+r.Rivals))
 		}
 	}
-	if r.Outcome == budget.Granted {
+	if r.Outcome == store.Granted {
 		w.claiming = false
 		c.stamp, c.stampAt, c.sentAt = stamp, sentAt, now
 		for i := range c.charges {
@@ -165,17 +168,17 @@ func (cl *claim) decided(r *budget.Result, stamp budget.Stamp, sentAt, now insta
 	}
 	w.untake(now)
 	switch ch := &c.charges[r.Draw]; {
-	case r.Outcome == budget.Paused:
+	case r.Outcome == store.Paused:
 		began := ch.gate.learn().Throttled(now, learn.Throttle{SentAt: now, Wait: r.Wait, Explained: true})
 		c.paused(ch, began, now)
-	case r.Outcome == budget.Denied && cl.Draws[r.Draw].Limit == ch.gate.meter.Limit(): // or it is old news
+	case r.Outcome == store.Denied && cl.Draws[r.Draw].Limit == ch.gate.meter.Limit(): // or it is old news
 		c.denied(ch, r, now)
 		c.dest.refuseLate(ch.gate, ch.gate.share().deniedUntil, now)
 	}
 	w.requeue(now)
 }
 
-func (c *call) granted(ch *charge, d *budget.Draw, now instant) {
+func (c *call) granted(ch *charge, d *store.Draw, now instant) {
 	g, s := ch.gate, ch.gate.share()
 	s.asking, s.deniedSince, s.askAgainAt, s.scouted = s.asking-1, 0, 0, s.scouted || d.Unchecked
 	c.dest.queue.Wake(&g.Gate, now)
@@ -192,7 +195,7 @@ func (c *call) granted(ch *charge, d *budget.Draw, now instant) {
 }
 
 // denied holds a gate back for as long as the store said.
-func (c *call) denied(ch *charge, r *budget.Result, now instant) {
+func (c *call) denied(ch *charge, r *store.Result, now instant) {
 	s, wait := ch.gate.share(), r.Wait
 	if s.deniedSince == 0 {
 		s.deniedSince = now
@@ -206,7 +209,7 @@ func (c *call) denied(ch *charge, r *budget.Result, now instant) {
 	}
 	// The longer the line, the more a question costs the store.
 	recheck := max(time.Second, wait/16, time.Duration(r.Rivals)*20*time.Millisecond)
-	s.askAgainAt = now + min(wait, recheck, budget.PlaceLease-time.Second)
+	s.askAgainAt = now + min(wait, recheck, store.PlaceLease-time.Second)
 }
 
 // cancel ends a call that waits for the store, without waiting for the answer.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/throttle/throttle/budget"
+	"github.com/throttle/throttle/store"
 )
 
 // Config describes a Transport. The zero Config sets no budgets, but still
@@ -34,7 +35,7 @@ type Config struct {
 
 	// Store, if set, shares budgets and pauses with other processes. See package
 	// redisstore. Nil keeps them in this Transport.
-	Store budget.Store
+	Store store.Store
 
 	// Outage says what happens while the Store is away.
 	Outage Outage

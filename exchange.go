@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/throttle/throttle/budget"
+	"github.com/throttle/throttle/store"
 )
 
 // A batch stays small enough not to hold the store up.
@@ -19,7 +20,7 @@ const afterword = 4 * time.Second
 
 // An exchange is one batch on its way.
 type exchange struct {
-	batch  budget.Batch // has the claims, then the peeks
+	batch  store.Batch // has the claims, then the peeks
 	claims []claim
 	peeks  []*peek
 	sentAt instant
@@ -35,7 +36,7 @@ func (l *link) begin(now instant) *exchange {
 		return nil
 	}
 	l.serial++
-	x := &exchange{sentAt: now, batch: budget.Batch{Scope: l.scope, Replica: l.replica, Serial: l.serial}}
+	x := &exchange{sentAt: now, batch: store.Batch{Scope: l.scope, Replica: l.replica, Serial: l.serial}}
 	if beat {
 		x.batch.Keep = 2 * max(l.dest.policy.Load().longestPeriod, time.Hour)
 		if now-l.countedAt >= x.batch.Keep { // the epoch may have expired, with nothing lost
@@ -62,12 +63,12 @@ func (l *link) load(x *exchange, beat bool) {
 	x.claims, l.claims = takeUpTo(l.claims, maxClaims)
 	x.claims = slices.DeleteFunc(x.claims, func(c claim) bool { return c.waiter == nil })
 	x.peeks, l.peeks = takeUpTo(l.peeks, maxClaims)
-	b.Claims = make([]budget.Claim, 0, len(x.claims)+len(x.peeks))
+	b.Claims = make([]store.Claim, 0, len(x.claims)+len(x.peeks))
 	for _, c := range x.claims {
 		b.Claims = append(b.Claims, c.Claim)
 	}
 	for _, p := range x.peeks {
-		b.Claims = append(b.Claims, budget.Claim{Draws: p.draws, Peek: true})
+		b.Claims = append(b.Claims, store.Claim{Draws: p.draws, Peek: true})
 	}
 }
 
@@ -97,12 +98,12 @@ func (l *link) run(x *exchange) {
 }
 
 // ask sends the batch, and checks that the answer fits it.
-func (l *link) ask(x *exchange) (budget.Answer, error) {
+func (l *link) ask(x *exchange) (store.Answer, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), l.outage.Timeout+afterword)
 	defer cancel()
 	answer, err := l.store.Exchange(ctx, &x.batch)
-	fits := func(r budget.Result, c budget.Claim) bool {
-		return len(r.Left) == len(c.Draws) && (r.Outcome == budget.Granted || r.Draw >= 0 && r.Draw < len(c.Draws))
+	fits := func(r store.Result, c store.Claim) bool {
+		return len(r.Left) == len(c.Draws) && (r.Outcome == store.Granted || r.Draw >= 0 && r.Draw < len(c.Draws))
 	}
 	if err == nil && !answer.Lost(&x.batch) && !slices.EqualFunc(answer.Results, x.batch.Claims, fits) {
 		err = fmt.Errorf("%w: its results do not fit the claims", budget.ErrStoreSetup)
@@ -110,7 +111,7 @@ func (l *link) ask(x *exchange) (budget.Answer, error) {
 	return answer, err
 }
 
-func (l *link) answered(x *exchange, a *budget.Answer, now instant) {
+func (l *link) answered(x *exchange, a *store.Answer, now instant) {
 	l.current, l.epoch = nil, a.Epoch
 	l.counted(a, now)
 	if a.Lost(&x.batch) {
@@ -125,7 +126,7 @@ func (l *link) answered(x *exchange, a *budget.Answer, now instant) {
 	for i := range x.claims {
 		if c, r := &x.claims[i], &a.Results[i]; c.waiter != nil {
 			c.decided(r, a.Stamp, x.sentAt, now)
-		} else if r.Outcome == budget.Granted {
+		} else if r.Outcome == store.Granted {
 			l.giveBack(c.Draws, a.Stamp)
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/throttle/throttle/budget"
+	"github.com/throttle/throttle/store"
 )
 
 const (
@@ -26,18 +26,18 @@ const (
 // gathered since the last. The destination's lock guards a link.
 type link struct {
 	dest    *destination
-	store   budget.Store
+	store   store.Store
 	outage  Outage
 	scope   uint64
 	replica uint64
 	serial  uint64
-	epoch   budget.Stamp
+	epoch   store.Stamp
 
 	// What the next exchange will carry.
 	claims  []claim
 	peeks   []*peek
-	updates []budget.Update
-	draws   []budget.Draw // room for the claims' draws
+	updates []store.Update
+	draws   []store.Draw // room for the claims' draws
 
 	// Slots are filed by key, since a key can outlive its gate.
 	slots        map[uint64]int64
@@ -58,7 +58,7 @@ type link struct {
 	health
 }
 
-func newLink(d *destination, store budget.Store, outage Outage) *link {
+func newLink(d *destination, store store.Store, outage Outage) *link {
 	return &link{
 		dest: d, store: store, outage: outage, scope: stableHash(0, d.host), replica: rand.Uint64(),
 		slots: map[uint64]int64{}, slotsChanged: map[uint64]bool{}, timerAt: never, flushAt: never,

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/throttle/throttle/budget"
+	"github.com/throttle/throttle/store"
 )
 
 // Outage says what a Transport does while its [Config.Store] fails or hangs.
@@ -75,7 +76,7 @@ func (l *link) sharing(now instant) bool {
 }
 
 // counted takes in the store's count of the replicas.
-func (l *link) counted(a *budget.Answer, now instant) {
+func (l *link) counted(a *store.Answer, now instant) {
 	if a.Replicas == 0 {
 		return
 	}
@@ -144,7 +145,7 @@ func (l *link) replay(g *gate, key uint64, lost bool, now instant) {
 	}
 	l.dest.queue.Wake(&g.Gate, now)
 	if wait := g.learned.PausedUntil() - now; wait > 0 {
-		l.update(budget.Update{Op: budget.Pause, Key: key, To: wait}, 0)
+		l.update(store.Update{Op: store.Pause, Key: key, To: wait}, 0)
 	}
 	s := g.learned.shared
 	switch {
@@ -173,6 +174,6 @@ func (l *link) reportShortfall(g *gate, key uint64, now instant) {
 	share := &l.fallbackOf(g, now).share
 	refill := share.Limit().Rate() * (now - l.downAt + rejoinTime).Seconds()
 	if units := int64(min(float64(share.Spent(now)-1), refill)); units > 0 { // less one, which a call needs
-		l.update(budget.Update{Op: budget.Move, Key: key, Limit: limit, To: rejoinTime - heartbeat, Used: units}, 0)
+		l.update(store.Update{Op: store.Move, Key: key, Limit: limit, To: rejoinTime - heartbeat, Used: units}, 0)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/throttle/throttle/budget"
+	"github.com/throttle/throttle/store"
 )
 
 // Reload replaces the destinations and the Max settings; the rest of cfg is
@@ -208,7 +209,7 @@ func (t *Transport) Forget(host string) error {
 		for id, g := range table.all() {
 			if g.learned != nil {
 				if d.link != nil && g.learned.Paused(now) {
-					d.link.update(budget.Update{Op: budget.Pause, Key: table.key(id)}, 0)
+					d.link.update(store.Update{Op: store.Pause, Key: table.key(id)}, 0)
 				}
 				g.learned = &learned{shared: g.learned.shared}
 				table.open(id, now)

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/throttle/throttle/budget"
 	"github.com/throttle/throttle/internal/learn"
+	"github.com/throttle/throttle/store"
 )
 
 // report takes in what a response said about quota.
@@ -74,7 +74,7 @@ func (a *attempt) follow(ch *charge, q Quota, throttled bool, now instant) {
 	limit := g.meter.Limit()
 	same := ch.isNamed(q.Rule) || ch.rule.Unit == q.Unit && max(q.Window, reported.Longest) >= limit.Period()*9/10
 	if reported.ResetAt > now && !throttled && same && limit.Size() == q.Limit && g.meter.ResetsAt(reported.ResetAt) && a.dest.link != nil {
-		a.dest.link.update(budget.Update{Op: budget.Reset, Key: ch.key(), Limit: limit, To: reported.ResetAt - now}, updateDelay)
+		a.dest.link.update(store.Update{Op: store.Reset, Key: ch.key(), Limit: limit, To: reported.ResetAt - now}, updateDelay)
 	}
 	a.dest.queue.Wake(&g.Gate, now)
 }

@@ -126,17 +126,6 @@ func (c *call) addScopes(pl *plan) {
 	}
 }
 
-func (c *call) credential() string {
-	if h := c.Request.Header; len(h) > 0 {
-		for _, name := range [...]string{"Authorization", "X-Api-Key", "Api-Key"} {
-			if values := h[name]; len(values) > 0 {
-				return values[0]
-			}
-		}
-	}
-	return ""
-}
-
 // refusal returns the error for a call that is not sent. r may be nil.
 func (c *call) refusal(reason error, r *rule, retryAt instant) *Error {
 	err := &Error{Err: reason, Host: c.host, Sent: c.attempts > 0 || c.Request.Response != nil}

@@ -22,6 +22,7 @@ import (
 	"github.com/throttle/throttle"
 	"github.com/throttle/throttle/budget"
 	"github.com/throttle/throttle/redisstore"
+	"github.com/throttle/throttle/store"
 	"github.com/throttle/throttle/throttletest"
 )
 
@@ -273,35 +274,35 @@ func (w *world) begin(r *rig, id string) {
 type bubbleStore struct {
 	state   atomic.Int32 // 1 fails, 2 hangs
 	mu      sync.Mutex
-	batches chan *budget.Batch
+	batches chan *store.Batch
 	times   chan time.Time
-	answers chan func() (budget.Answer, error)
+	answers chan func() (store.Answer, error)
 }
 
 func newBubbleStore(t *testing.T) *bubbleStore {
 	server := miniredis.RunT(t)
 	client := redis.NewClient(&redis.Options{Addr: server.Addr(), ReadTimeout: time.Minute})
-	store, _ := redisstore.New(client, redisstore.Options{})
-	s := &bubbleStore{batches: make(chan *budget.Batch), times: make(chan time.Time), answers: make(chan func() (budget.Answer, error))}
+	shared, _ := redisstore.New(client, redisstore.Options{})
+	s := &bubbleStore{batches: make(chan *store.Batch), times: make(chan time.Time), answers: make(chan func() (store.Answer, error))}
 	go func() {
 		defer client.Close()
 		for batch := range s.batches {
 			server.SetTime(<-s.times)
-			answer, err := store.Exchange(bg, batch)
-			s.answers <- func() (budget.Answer, error) { return answer, err }
+			answer, err := shared.Exchange(bg, batch)
+			s.answers <- func() (store.Answer, error) { return answer, err }
 		}
 	}()
 	t.Cleanup(func() { close(s.batches) })
 	return s
 }
 
-func (s *bubbleStore) Exchange(ctx context.Context, batch *budget.Batch) (budget.Answer, error) {
+func (s *bubbleStore) Exchange(ctx context.Context, batch *store.Batch) (store.Answer, error) {
 	switch s.state.Load() {
 	case 1:
-		return budget.Answer{}, errReset
+		return store.Answer{}, errReset
 	case 2:
 		<-ctx.Done()
-		return budget.Answer{}, ctx.Err()
+		return store.Answer{}, ctx.Err()
 	}
 	time.Sleep(300 * time.Microsecond)
 	s.mu.Lock()

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/throttle/throttle/budget"
 	"github.com/throttle/throttle/internal/learn"
+	"github.com/throttle/throttle/store"
 )
 
 // So many calls accepted in a row show that a provider is taking calls, and that
@@ -82,7 +82,7 @@ func (c *call) widen(now instant) {
 // pause passes a pause of our own on to the other replicas, and acts on it.
 func (c *call) pause(ch *charge, began bool, now instant) {
 	if l, wait := c.dest.link, ch.gate.learned.PausedUntil()-now; l != nil && wait > 0 {
-		l.update(budget.Update{Op: budget.Pause, Key: ch.key(), To: wait}, 0)
+		l.update(store.Update{Op: store.Pause, Key: ch.key(), To: wait}, 0)
 	}
 	c.paused(ch, began, now)
 }

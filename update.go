@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/throttle/throttle/budget"
+	"github.com/throttle/throttle/store"
 )
 
 // updateDelay lets an update ride with the next claim, if one comes soon.
@@ -12,9 +13,9 @@ const updateDelay = 2 * time.Millisecond
 
 // update queues u, for the next batch or one of its own. In an outage only an
 // overrun is kept: the rest is told afresh afterwards, or is safe to leave out.
-func (l *link) update(u budget.Update, within time.Duration) {
+func (l *link) update(u store.Update, within time.Duration) {
 	if l.down {
-		l.updates = append(l.updates, overrunsIn([]budget.Update{u})...)
+		l.updates = append(l.updates, overrunsIn([]store.Update{u})...)
 		return
 	}
 	l.updates = append(l.updates, u)
@@ -23,8 +24,8 @@ func (l *link) update(u budget.Update, within time.Duration) {
 
 // overrunsIn reduces updates to the units that they add. If the store has had
 // them after all, a budget is charged twice, which errs on the safe side.
-func overrunsIn(updates []budget.Update) []budget.Update {
-	updates = slices.DeleteFunc(slices.Clone(updates), func(u budget.Update) bool { return u.Op != budget.Move || u.Used <= u.Units })
+func overrunsIn(updates []store.Update) []store.Update {
+	updates = slices.DeleteFunc(slices.Clone(updates), func(u store.Update) bool { return u.Op != store.Move || u.Used <= u.Units })
 	for i := range updates {
 		u := &updates[i]
 		u.Units, u.Used = 0, u.Used-u.Units
@@ -36,7 +37,7 @@ func overrunsIn(updates []budget.Update) []budget.Update {
 func (l *link) report(key uint64, m *budget.Meter, now instant) {
 	m.Charges(now, func(term time.Duration, units int64) {
 		if units > 0 {
-			l.update(budget.Update{Op: budget.Move, Key: key, Limit: m.Limit(), To: term, Used: units}, 0)
+			l.update(store.Update{Op: store.Move, Key: key, Limit: m.Limit(), To: term, Used: units}, 0)
 		}
 	})
 }
@@ -61,8 +62,8 @@ func (a *attempt) moveCharge(ch *charge, date instant, used int64) {
 		return
 	}
 	term := limit.Term(a.stampAt, date)
-	a.dest.link.update(budget.Update{
-		Op: budget.Move, Key: ch.key(), Limit: limit,
+	a.dest.link.update(store.Update{
+		Op: store.Move, Key: ch.key(), Limit: limit,
 		Stamp: a.stamp, From: ch.term, To: term, Units: ch.spent, Used: used,
 	}, updateDelay)
 	if ch.term = term; used < ch.spent {
@@ -93,19 +94,19 @@ func (a *attempt) correctCharge(ch *charge, used int64, now instant) {
 
 func (l *link) overrun(ch *charge, units int64, now instant) {
 	if limit := ch.gate.meter.Limit(); limit.Period() > 0 {
-		l.update(budget.Update{Op: budget.Move, Key: ch.key(), Limit: limit, To: limit.Term(now, now), Used: units}, 0)
+		l.update(store.Update{Op: store.Move, Key: ch.key(), Limit: limit, To: limit.Term(now, now), Used: units}, 0)
 	}
 }
 
 // giveBack undoes a claim that was granted after its call had been cancelled.
-func (l *link) giveBack(draws []budget.Draw, stamp budget.Stamp) {
+func (l *link) giveBack(draws []store.Draw, stamp store.Stamp) {
 	for _, d := range draws {
 		switch {
 		case d.Limit == nil:
 		case d.Limit.CountsInFlight():
 			l.recount(d.Key)
 		default:
-			l.update(budget.Update{Op: budget.Move, Key: d.Key, Limit: d.Limit, Stamp: stamp, From: d.Term, To: d.Term, Units: d.Units}, 0)
+			l.update(store.Update{Op: store.Move, Key: d.Key, Limit: d.Limit, Stamp: stamp, From: d.Term, To: d.Term, Units: d.Units}, 0)
 		}
 	}
 }
@@ -144,7 +145,7 @@ func (l *link) recount(key uint64) {
 }
 
 // appendHoldings adds the counts of slots that have changed, or all of them.
-func (l *link) appendHoldings(updates []budget.Update, all bool) []budget.Update {
+func (l *link) appendHoldings(updates []store.Update, all bool) []store.Update {
 	if all {
 		for key := range l.slots {
 			l.slotsChanged[key] = true
@@ -155,7 +156,7 @@ func (l *link) appendHoldings(updates []budget.Update, all bool) []budget.Update
 			l.flushSoon()
 			break
 		}
-		updates = append(updates, budget.Update{Op: budget.Holding, Key: key, To: budget.SlotLease, Used: l.slots[key]})
+		updates = append(updates, store.Update{Op: store.Holding, Key: key, To: store.SlotLease, Used: l.slots[key]})
 		delete(l.slotsChanged, key)
 	}
 	return updates

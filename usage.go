@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/throttle/throttle/budget"
+	"github.com/throttle/throttle/store"
 )
 
 // Budget names one budget.
@@ -118,7 +119,7 @@ func (t *Transport) ReadyAt(req *http.Request) (time.Time, error) {
 }
 
 // foresee returns when a routed call could go, and what to ask a Store about it.
-func (c *call) foresee() (at instant, draws []budget.Draw, err error) {
+func (c *call) foresee() (at instant, draws []store.Draw, err error) {
 	now := c.dest.lock()
 	defer c.dest.unlock()
 	if c.exempt {

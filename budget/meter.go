@@ -212,7 +212,7 @@ func (m *Meter) Spent(now Instant) int64 {
 }
 
 // Charges calls yield with the term, counted from now, and the units of all that
-// is spent or held. Moving each into an empty [Store] reproduces the account.
+// is spent or held. Moving each into an empty store reproduces the account.
 func (m *Meter) Charges(now Instant, yield func(term time.Duration, units int64)) {
 	m.advance(now)
 	for _, e := range m.window.log {

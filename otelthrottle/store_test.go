@@ -11,12 +11,13 @@ import (
 
 	"github.com/throttle/throttle"
 	"github.com/throttle/throttle/budget"
+	"github.com/throttle/throttle/store"
 )
 
 type failingStore struct{ err error }
 
-func (s failingStore) Exchange(context.Context, *budget.Batch) (budget.Answer, error) {
-	return budget.Answer{}, s.err
+func (s failingStore) Exchange(context.Context, *store.Batch) (store.Answer, error) {
+	return store.Answer{}, s.err
 }
 
 func TestAStoreFailureHasItsOwnErrorType(t *testing.T) {

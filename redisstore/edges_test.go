@@ -10,6 +10,7 @@ import (
 	"github.com/throttle/throttle"
 	"github.com/throttle/throttle/budget"
 	"github.com/throttle/throttle/internal/redistest"
+	"github.com/throttle/throttle/store"
 )
 
 func tokens(limit budget.Limit) throttle.Config {
@@ -171,16 +172,16 @@ func TestHugeLimitsAndDebts(t *testing.T) {
 }
 
 func TestBatchWithThousandsOfKeys(t *testing.T) {
-	store, err := New(redistest.Start(t).Client(), Options{})
+	s, err := New(redistest.Start(t).Client(), Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	claim, limit := budget.Claim{}, budget.SlidingWindow(1, time.Hour)
+	claim, limit := store.Claim{}, budget.SlidingWindow(1, time.Hour)
 	for key := range uint64(9000) {
-		claim.Draws = append(claim.Draws, budget.Draw{Key: key, Limit: &limit, Units: 1, Term: time.Hour})
+		claim.Draws = append(claim.Draws, store.Draw{Key: key, Limit: &limit, Units: 1, Term: time.Hour})
 	}
-	for i, want := range []budget.Outcome{budget.Granted, budget.Denied} {
-		a, err := store.Exchange(bg, &budget.Batch{Serial: uint64(i + 1), Claims: []budget.Claim{claim}})
+	for i, want := range []store.Outcome{store.Granted, store.Denied} {
+		a, err := s.Exchange(bg, &store.Batch{Serial: uint64(i + 1), Claims: []store.Claim{claim}})
 		if err != nil || a.Results[0].Outcome != want || a.Results[0].Left[8999] != 0 {
 			t.Fatalf("exchange %d: %v", i, err)
 		}

@@ -25,7 +25,7 @@ var (
 	}
 )
 
-// explain returns err as a budget.Store must: marked if the set-up is to blame.
+// explain returns err as a store.Store must: marked if the set-up is to blame.
 func (s *Store) explain(err error) error {
 	misconfigured := s.misconfigured(err)
 	// Redis repeats the arguments of a command that it does not know, AUTH's too.

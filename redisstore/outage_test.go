@@ -10,6 +10,7 @@ import (
 
 	"github.com/throttle/throttle"
 	"github.com/throttle/throttle/budget"
+	"github.com/throttle/throttle/store"
 )
 
 func TestBacklogRidesOutAFreeze(t *testing.T) {
@@ -182,15 +183,15 @@ func TestLongIdleIsNoOutage(t *testing.T) {
 
 // deaf is a store whose first exchanges never return.
 type deaf struct {
-	budget.Store
+	store.Store
 	hangs atomic.Int32
 	end   chan struct{}
 }
 
-func (d *deaf) Exchange(ctx context.Context, b *budget.Batch) (budget.Answer, error) {
+func (d *deaf) Exchange(ctx context.Context, b *store.Batch) (store.Answer, error) {
 	if d.hangs.Add(-1) >= 0 {
 		<-d.end
-		return budget.Answer{}, errors.New("closed")
+		return store.Answer{}, errors.New("closed")
 	}
 	return d.Store.Exchange(ctx, b)
 }

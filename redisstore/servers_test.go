@@ -23,6 +23,7 @@ import (
 	"github.com/throttle/throttle"
 	"github.com/throttle/throttle/budget"
 	"github.com/throttle/throttle/internal/redistest"
+	"github.com/throttle/throttle/store"
 	"github.com/throttle/throttle/throttletest"
 )
 
@@ -212,9 +213,9 @@ func TestCluster(t *testing.T) {
 	t.Run("CROSSSLOT", func(t *testing.T) {
 		client := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{nodes[0].Addr}})
 		defer client.Close()
-		store, _ := New(client, Options{})
-		store.prefix = "{}" // which New refuses, since it switches the hash tag off
-		if _, err := store.Exchange(bg, &budget.Batch{}); !errors.Is(err, budget.ErrStoreSetup) || !strings.Contains(err.Error(), "CROSSSLOT") {
+		s, _ := New(client, Options{})
+		s.prefix = "{}" // which New refuses, since it switches the hash tag off
+		if _, err := s.Exchange(bg, &store.Batch{}); !errors.Is(err, budget.ErrStoreSetup) || !strings.Contains(err.Error(), "CROSSSLOT") {
 			t.Errorf("got %v", err)
 		}
 	})

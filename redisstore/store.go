@@ -17,7 +17,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/throttle/throttle/budget"
+	"github.com/throttle/throttle/store"
 )
 
 // Options configure a Store. The zero Options works.
@@ -28,7 +28,7 @@ type Options struct {
 	Prefix string
 }
 
-// Store is a budget.Store on Redis. It is safe for concurrent use, by any
+// Store is a store.Store on Redis. It is safe for concurrent use, by any
 // number of Transports.
 type Store struct {
 	client redis.UniversalClient
@@ -49,13 +49,13 @@ func New(client redis.UniversalClient, opts Options) (*Store, error) {
 	return &Store{client: client, prefix: prefix, script: redis.NewScript(scriptSource)}, nil
 }
 
-// Exchange implements budget.Store.
-func (s *Store) Exchange(ctx context.Context, batch *budget.Batch) (budget.Answer, error) {
+// Exchange implements store.Store.
+func (s *Store) Exchange(ctx context.Context, batch *store.Batch) (store.Answer, error) {
 	keys, argument := encode(s.prefix, batch)
 	// Run sends the script again if Redis has lost it.
 	numbers, err := s.script.Run(ctx, s.client, keys, argument).Int64Slice()
 	if err != nil {
-		return budget.Answer{}, s.explain(err)
+		return store.Answer{}, s.explain(err)
 	}
 	return decode(numbers, batch)
 }

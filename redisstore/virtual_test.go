@@ -18,6 +18,7 @@ import (
 	"github.com/throttle/throttle"
 	"github.com/throttle/throttle/budget"
 	"github.com/throttle/throttle/internal/redistest"
+	"github.com/throttle/throttle/store"
 	"github.com/throttle/throttle/throttletest"
 )
 
@@ -79,7 +80,7 @@ func (v *virtualStore) outside(f func()) {
 	<-v.done
 }
 
-func (v *virtualStore) Exchange(ctx context.Context, b *budget.Batch) (a budget.Answer, err error) {
+func (v *virtualStore) Exchange(ctx context.Context, b *store.Batch) (a store.Answer, err error) {
 	switch v.trouble.Load() {
 	case refusing:
 		return a, errors.New("connection refused")

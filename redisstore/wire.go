@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/throttle/throttle/budget"
+	"github.com/throttle/throttle/store"
 )
 
 const (
@@ -68,7 +69,7 @@ func (l list) array(items list) list {
 	return append(append(append(l, '['), items[:max(0, len(items)-1)]...), "],"...)
 }
 
-func encode(prefix string, b *budget.Batch) (keys []string, argument []byte) {
+func encode(prefix string, b *store.Batch) (keys []string, argument []byte) {
 	var r request
 	r.keys.values = make([]uint64, 0, len(b.Claims)+2)
 	updates, claims := r.updates(b.Updates), r.claims(b.Claims)
@@ -94,7 +95,7 @@ func encode(prefix string, b *budget.Batch) (keys []string, argument []byte) {
 // fixedKeys come before the budgets' own.
 const fixedKeys = 3
 
-func (r *request) keyNames(prefix string, b *budget.Batch) []string {
+func (r *request) keyNames(prefix string, b *store.Batch) []string {
 	// The braces keep a destination's keys on one node of a cluster.
 	prefix += ":v1:{" + strconv.FormatUint(b.Scope, 16) + "}:"
 	keys := append(make([]string, 0, fixedKeys+len(r.keys.values)),
@@ -105,7 +106,7 @@ func (r *request) keyNames(prefix string, b *budget.Batch) []string {
 	return keys
 }
 
-func (r *request) updates(updates []budget.Update) list {
+func (r *request) updates(updates []store.Update) list {
 	l := make(list, 0, 64*len(updates))
 	for _, u := range updates {
 		l = l.numbers(int64(u.Op), fixedKeys+r.keys.of(u.Key), r.limit(u.Limit), int64(u.Stamp),
@@ -114,7 +115,7 @@ func (r *request) updates(updates []budget.Update) list {
 	return l
 }
 
-func (r *request) claims(claims []budget.Claim) list {
+func (r *request) claims(claims []store.Claim) list {
 	l := make(list, 0, 24*len(claims))
 	for _, c := range claims {
 		patience := c.Patience.Microseconds()
@@ -162,7 +163,7 @@ func grain(l *budget.Limit, term time.Duration) int64 {
 }
 
 // decode reads the script's answer.
-func decode(numbers []int64, b *budget.Batch) (a budget.Answer, err error) {
+func decode(numbers []int64, b *store.Batch) (a store.Answer, err error) {
 	next := func() (n int64) {
 		if len(numbers) == 0 {
 			err = fmt.Errorf("redisstore: %w: the script's answer is cut short", budget.ErrStoreSetup)
@@ -172,7 +173,7 @@ func decode(numbers []int64, b *budget.Batch) (a budget.Answer, err error) {
 		return n
 	}
 	next() // the serial
-	a.Stamp, a.Epoch, a.Replicas, a.Rank = budget.Stamp(next()), budget.Stamp(next()), int(next()), int(next())
+	a.Stamp, a.Epoch, a.Replicas, a.Rank = store.Stamp(next()), store.Stamp(next()), int(next()), int(next())
 	if a.Lost(b) {
 		return a, err
 	}
@@ -181,10 +182,10 @@ func decode(numbers []int64, b *budget.Batch) (a budget.Answer, err error) {
 		draws += len(c.Draws)
 	}
 	left := make([]int64, draws)
-	a.Results = make([]budget.Result, len(b.Claims))
+	a.Results = make([]store.Result, len(b.Claims))
 	for i, c := range b.Claims {
 		r, head := &a.Results[i], next()
-		if r.Outcome, r.Rivals = budget.Outcome(head%4), int(head/4); r.Outcome != budget.Granted {
+		if r.Outcome, r.Rivals = store.Outcome(head%4), int(head/4); r.Outcome != store.Granted {
 			r.Draw, r.Wait = int(next()), time.Duration(next())*time.Microsecond
 		}
 		r.Left, left = left[:len(c.Draws)], left[len(c.Draws):]

@@ -1,9 +1,12 @@
-package budget
+// Package store is what a shared store must provide. Programs that only use a
+// store, such as redisstore's, do not need it.
+package store
 
 import (
 	"context"
-	"errors"
 	"time"
+
+	"github.com/throttle/throttle/budget"
 )
 
 // Store keeps budgets and pauses for several processes, here called replicas.
@@ -12,12 +15,9 @@ import (
 type Store interface {
 	// Exchange applies a batch atomically, by the store's own clock. If it gets
 	// the same batch twice, it applies it once. It must be safe for concurrent
-	// use. An error is taken for an outage unless it wraps [ErrStoreSetup].
+	// use. An error is taken for an outage unless it wraps [budget.ErrStoreSetup].
 	Exchange(context.Context, *Batch) (Answer, error)
 }
-
-// ErrStoreSetup marks an error that no wait will cure, such as a wrong password.
-var ErrStoreSetup = errors.New("the store is set up wrongly")
 
 const (
 	// SlotLease is how long a replica keeps its slots without a [Holding] update.
@@ -59,7 +59,7 @@ type Claim struct {
 // Draw is a claim on one budget.
 type Draw struct {
 	Key     uint64
-	Limit   *Limit // nil if only a pause matters
+	Limit   *budget.Limit // nil if only a pause matters
 	Units   int64
 	Reserve int64 // units that must be left over
 	// Term is how long the charge runs unless it is moved: until a bucket counts
@@ -89,7 +89,7 @@ const (
 type Update struct {
 	Op          Op
 	Key         uint64
-	Limit       *Limit
+	Limit       *budget.Limit
 	Stamp       Stamp
 	From, To    time.Duration
 	Units, Used int64
@@ -125,50 +125,4 @@ type Result struct {
 	Wait    time.Duration // before it is worth asking again; zero if time will not tell
 	Left    []int64       // for each draw, after any charge; negative in debt
 	Rivals  int           // other replicas that stand in line for these budgets
-}
-
-// Shape is the arithmetic that a limit reduces to.
-type Shape uint8
-
-// The shapes. [Unlimited] has none.
-const (
-	Bucket  Shape = iota + 1 // Size units that refill at Rate
-	Window                   // Size units, each of which comes back at the end of its term
-	Counter                  // a Window whose units fade during the last Period of their term
-	Slots                    // Size units, which come back when they are released
-)
-
-// Shape returns the arithmetic that l reduces to.
-func (l Limit) Shape() Shape {
-	if l.algorithm == slidingCounter {
-		return Counter
-	}
-	return l.primitive
-}
-
-// Term returns the [Draw.Term], counted from now, of a call that arrives at date.
-func (l Limit) Term(now, date Instant) time.Duration {
-	switch l.primitive {
-	case Window:
-		return l.expiry(date) - now
-	case Slots:
-		return SlotLease
-	}
-	return date - now
-}
-
-// Share returns the limit that each of several replicas must keep to, so that
-// together they keep to l. Each can still send at least one call.
-func (l Limit) Share(replicas int) Limit {
-	k := int64(replicas)
-	whole := l.size
-	switch l.size = max(1, l.size/k); {
-	case l.primitive == Bucket:
-		l.per = min(l.per, maxPeriod/time.Duration(k)) * time.Duration(k)
-	case whole < k && !l.ByClock():
-		l.n, l.per = 1, min(l.per/time.Duration(whole), maxPeriod/time.Duration(k))*time.Duration(k)
-	default:
-		l.n = l.size
-	}
-	return l
 }
