@@ -44,6 +44,11 @@ type Upstream struct {
 	URL *url.URL
 	// Line is where the file gives the URL.
 	Line int
+	// HostPlans has the plans of single hosts under a wildcard. A Go program
+	// passes them to [throttle.WithPlan].
+	HostPlans map[string]string
+	// Links says which links the proxy leads back through itself.
+	Links Links
 }
 
 // Error is one mistake in a file. Several are joined by [errors.Join], in the
@@ -60,7 +65,7 @@ func (e *Error) Error() string { return fmt.Sprintf("%s:%d: %v", e.File, e.Line,
 func (e *Error) Unwrap() error { return e.Err }
 
 // Load returns the Config in the file at path. It refuses a file that names
-// Redis, whose budgets would otherwise go unshared without a word: use [Read]
+// Redis or has host_plans, since a Config alone would ignore them: use [Read]
 // for those.
 func Load(path string) (throttle.Config, error) {
 	f, err := Read(path)
@@ -70,6 +75,12 @@ func Load(path string) (throttle.Config, error) {
 	if f.Redis.URL != "" {
 		return throttle.Config{}, &Error{path, f.Redis.Line,
 			errors.New("the file names Redis: use configfile.Read, and set Config.Store from File.Redis")}
+	}
+	for _, u := range f.Upstreams {
+		if len(u.HostPlans) > 0 {
+			return throttle.Config{}, &Error{path, u.Line,
+				errors.New("the upstream has host_plans: use configfile.Read, and give each call its plan from Upstream.HostPlans")}
+		}
 	}
 	return f.Config, nil
 }

@@ -22,7 +22,7 @@ const (
 // An upstream is what the file says about one API.
 type upstream struct {
 	Upstream
-	at lines
+	at, hostsAt lines // of its fields, and of the hosts in host_plans
 
 	profile         []throttle.Destination // one for each of the provider's hosts
 	plan            string
@@ -59,6 +59,8 @@ func (d *decoder) upstreamFields(u *upstream, urlField string) fields {
 		urlField:           scalar(&u.URL, parseURL),
 		"profile":          scalar(&u.profile, provider.ByName),
 		"plan":             text(&u.plan),
+		"host_plans":       d.hostPlans(&u.Upstream, &u.hostsAt),
+		"rewrite_links":    scalar(&u.Links, parseLinks),
 		"disable_learning": scalar(&u.disableLearning, parseBool),
 		"limits":           d.figures(u, "limit", func(f *figure) reader { return textForm(&f.limit) }),
 		"reserves":         d.figures(u, "reserve", func(f *figure) reader { return scalar(&f.reserve, parseShare) }),
@@ -115,6 +117,7 @@ func (d *decoder) resolve(u *upstream, line int, urlField string) {
 	}
 
 	plans := namesOf(dest.Rules, func(r throttle.Rule) string { return r.Plan })
+	d.checkHostPlans(&u.Upstream, u.hostsAt, plans)
 	planLine := cmp.Or(u.at["plan"], u.Line)
 	switch {
 	case len(plans) > maxPlans:

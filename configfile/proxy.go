@@ -1,0 +1,69 @@
+package configfile
+
+import (
+	"cmp"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// This file has the fields of an upstream that only the proxy acts on.
+
+// Links says in which parts of a response the proxy replaces the upstream's
+// address with its own.
+type Links uint8
+
+// The values of "rewrite_links".
+const (
+	AllLinks    Links = iota // in headers and in JSON bodies
+	HeaderLinks              // in headers only
+	NoLinks
+)
+
+var parseLinks = oneOf(map[string]Links{"all": AllLinks, "headers": HeaderLinks, "none": NoLinks})
+
+var subdomain = regexp.MustCompile(`^[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*$`)
+
+// Covers reports whether the upstream is a wildcard that stands for hostname,
+// which must be in lower case and have no port.
+func (u *Upstream) Covers(hostname string) bool {
+	const longestName = 253
+	domain, wildcard := strings.CutPrefix(u.URL.Hostname(), "*.")
+	rest, under := strings.CutSuffix(hostname, "."+domain)
+	return wildcard && under && len(hostname) <= longestName && subdomain.MatchString(rest)
+}
+
+// hostPlans reads a mapping from hosts to plans. It notes the line of each host in at.
+func (d *decoder) hostPlans(u *Upstream, at *lines) reader {
+	hostname := func(text string) string {
+		if parsed, err := parseURL(fold(text)); err == nil && parsed.Path == "" {
+			return strings.TrimSuffix(parsed.Hostname(), ".")
+		}
+		return text // for checkHostPlans to refuse
+	}
+	return func(n *yaml.Node) error {
+		u.HostPlans, *at = map[string]string{}, lines{}
+		for _, e := range d.entries(n, hostname) {
+			var plan string
+			d.read(e.key.Line, "the host's plan", e.value, text(&plan))
+			host := hostname(e.key.Value)
+			u.HostPlans[host], (*at)[host] = fold(plan), e.key.Line
+		}
+		return nil
+	}
+}
+
+// checkHostPlans refuses the entries that would have no effect.
+func (d *decoder) checkHostPlans(u *Upstream, at lines, plans []string) {
+	for _, host := range slices.Sorted(maps.Keys(u.HostPlans)) {
+		switch plan := u.HostPlans[host]; {
+		case !u.Covers(host):
+			d.failf(at[host], "host_plans: want whole host names under the upstream's wildcard, such as acme.example.com under *.example.com; the upstream is %s", u.URL.Host)
+		case !slices.Contains(plans, plan):
+			d.failf(at[host], "host_plans: no rule names the plan %.40q; the plans are: %s", plan, cmp.Or(strings.Join(plans, ", "), "none"))
+		}
+	}
+}
