@@ -7,15 +7,17 @@ import (
 	"golang.org/x/time/rate"
 )
 
-// bucketState is a token bucket, with rate.Limiter doing the arithmetic. It is
-// only ever charged for the past: a future reservation could not be cancelled
-// or reordered.
+// bucketState is a token bucket, kept by a rate.Limiter. Each call is reserved at
+// the time it arrived, and not before: the queue may still drop it or let another
+// go first, and a reservation cannot be reordered.
 type bucketState struct {
-	limiter   rate.Limiter
-	last      Instant // the latest date charged; an earlier one would refill a span twice
-	atLeast   int32   // a lower bound on the tokens, which saves most calls a look
-	batched   int32   // calls dated at last that the limiter has yet to be told of
-	waryUntil Instant // until when the cushion is kept
+	limiter rate.Limiter
+	// last is the limiter's latest reservation. It never goes back, or the same
+	// span would be refilled twice. While a debt is repaid it is in the future.
+	last      Instant
+	atLeast   int32   // a lower bound on the tokens, so that most calls need not ask the limiter
+	batched   int32   // calls that arrived by last and are not yet reserved
+	waryUntil Instant // until then a call may have stalled, and the cushion is kept
 	fullAt    Instant // when the bucket was last seen full
 }
 
@@ -31,14 +33,34 @@ func newBucket(l *Limit) *bucketState {
 	return &bucketState{limiter: *rate.NewLimiter(rate.Limit(l.Rate()), int(l.size))}
 }
 
+// tokens returns what the bucket holds, which is negative in debt.
 func (b *bucketState) tokens(now Instant) float64 {
 	b.flush()
-	now = max(now, b.last)
+	if now < b.last {
+		return b.limiter.TokensAt(asTime(b.last)) - (b.last-now).Seconds()*float64(b.limiter.Limit())
+	}
 	tokens := b.limiter.TokensAt(asTime(now))
 	if tokens >= float64(b.limiter.Burst()) {
 		b.fullAt = now
 	}
 	return tokens
+}
+
+// setTokens makes the bucket hold tokens at the given time. A limiter takes no
+// refund and no charge above its burst, so a new one takes over from the moment
+// when the bucket is out of debt and holds a whole number.
+func (b *bucketState) setTokens(at Instant, tokens float64) {
+	burst := b.limiter.Burst()
+	tokens = min(tokens, float64(burst))
+	whole := max(0, math.Ceil(tokens))
+	b.last, b.atLeast, b.batched = at+time.Duration(b.refillTime(whole-tokens)), 0, 0
+	b.limiter = *rate.NewLimiter(b.limiter.Limit(), burst)
+	b.limiter.ReserveN(asTime(b.last), burst-int(whole))
+}
+
+// refillTime returns the nanoseconds in which the bucket gains tokens.
+func (b *bucketState) refillTime(tokens float64) float64 {
+	return min(tokens/float64(b.limiter.Limit())*float64(time.Second), float64(farFuture))
 }
 
 func (b *bucketState) readyAt(now Instant, n int64) Instant {
@@ -47,13 +69,12 @@ func (b *bucketState) readyAt(now Instant, n int64) Instant {
 	}
 	tokens := b.tokens(now)
 	b.atLeast = int32(min(max(tokens, 0), math.MaxInt32))
-	wait := max(0, float64(n)-tokens) / float64(b.limiter.Limit()) * float64(time.Second)
-	return now + time.Duration(min(math.Ceil(wait), float64(farFuture)))
+	return now + time.Duration(math.Ceil(b.refillTime(max(0, float64(n)-tokens))))
 }
 
 func (b *bucketState) charge(date Instant, n int64) {
-	// Thousands of calls a second are charged a millisecond's worth at a time, at
-	// the latest of their dates, for as long as the bucket is far from empty.
+	// While the bucket is far from empty, the calls of one millisecond share a
+	// reservation, at the latest of their dates.
 	if n == 1 && b.atLeast > 1000 && date>>20 <= b.last>>20 && b.batched < 1000 {
 		b.last, b.atLeast, b.batched = max(b.last, date), b.atLeast-1, b.batched+1
 		return
@@ -61,18 +82,15 @@ func (b *bucketState) charge(date Instant, n int64) {
 	b.flush()
 	b.last = max(b.last, date)
 	b.atLeast = int32(max(0, int64(b.atLeast)-n))
-	b.fullAt = min(b.fullAt, b.last) // it only looked full later because this was still held
-	at := asTime(b.last)
-	if n == 1 {
-		b.limiter.ReserveN(at, 1)
-		return
+	b.fullAt = min(b.fullAt, b.last) // it only looked full later because this call was still held
+	if n > 1 {
+		// Looking also tells a later refund whether the bucket has been full.
+		if tokens := b.tokens(date); n > int64(b.limiter.Burst()) {
+			b.setTokens(date, tokens-float64(n))
+			return
+		}
 	}
-	b.tokens(b.last) // so that a refund knows whether the bucket has been full
-	// The limiter refuses more than its burst at once, and debt can be more.
-	burst := b.limiter.Burst()
-	b.limiter.SetBurstAt(at, max(burst, int(n)))
-	b.limiter.ReserveN(at, int(n))
-	b.limiter.SetBurstAt(at, burst)
+	b.limiter.ReserveN(asTime(b.last), int(n))
 }
 
 func (b *bucketState) flush() {
@@ -82,9 +100,10 @@ func (b *bucketState) flush() {
 	}
 }
 
-// refund gives units back, unless refilling already has.
-func (b *bucketState) refund(date Instant, n int64) {
-	if b.flush(); b.fullAt <= date {
-		b.limiter.ReserveN(asTime(b.last), -int(n))
+// refund gives back units that were charged at date, unless refilling already has.
+func (b *bucketState) refund(now, date Instant, n int64) {
+	if b.fullAt <= date {
+		at := min(now, b.last)
+		b.setTokens(at, b.tokens(at)+float64(n))
 	}
 }

@@ -1,15 +1,22 @@
-// Package budget knows what a provider's limit allows.
+// Package budget describes the limits that providers enforce.
 //
-// Each constructor names what the provider enforces, and the package derives
-// what is safe to send. Most programs need only the constructors:
+// Pick the constructor that fits the provider's wording. throttle.Transport works
+// out from it what is safe to send.
 //
-//	"100 a minute"                     SlidingWindow(100, time.Minute)
-//	"10 a second, in bursts up to 20"  TokenBucket(10, time.Second, 20)
-//	"1,000 a day, reset at midnight"   OnClock(1000, 24*time.Hour, time.UTC)
-//	"at most 4 at once"                Concurrent(4)
+//	"100 a minute"                      SlidingWindow(100, time.Minute)
+//	"10 a second, in bursts up to 20"   TokenBucket(10, time.Second, 20)
+//	"at least a second apart"           LeakyBucket(1, time.Second)
+//	"5,000 an hour", and a reset header FixedWindow(5000, time.Hour)
+//	"estimated from two counters"       SlidingCounter(100, time.Minute)
+//	"1,000 a day, reset at midnight"    OnClock(1000, 24*time.Hour, time.UTC)
+//	"1,000 a calendar month"            Monthly(1000, time.UTC)
+//	"at most 4 at once"                 Concurrent(4)
+//	a limit with no published figure    Unlimited()
 //
-// A [Meter] does the accounting for one budget. It takes the time as an
-// argument, and neither locks nor waits.
+// [Parse] reads the same limits from text, such as "100/m" or "10/s burst 20".
+//
+// The other types count what has been spent. Only the authors of stores and
+// limiters need them.
 package budget
 
 import (
@@ -163,18 +170,17 @@ func (l Limit) Resized(n int64, per time.Duration) Limit {
 	return l
 }
 
-// Slack returns how long after it was sent a call is taken to have arrived,
-// when no answer says so sooner. More is safer; less lets slow calls use more
-// of the quota.
+// Slack returns the longest that a call is assumed to take to reach the provider.
+// More is safer; less lets slow calls use more of the quota.
 func (l Limit) Slack() time.Duration {
 	const least, most = stall, time.Second
 	if l.primitive != Bucket {
 		return min(max(l.per/4, least), most)
 	}
-	if l.size == 1 { // with no burst, the margin has to be paid for
+	if l.size == 1 { // with no burst, any slack lowers the rate
 		return min(l.per/time.Duration(l.n), stall)
 	}
-	// A bucket can lend nearly all its units to calls on their way, at no loss.
+	// Calls on their way can hold nearly all of a bucket without lowering the rate.
 	spare := float64(l.size - 1 - l.cushion())
 	return time.Duration(min(spare*float64(l.per)/float64(l.n), float64(most)))
 }
@@ -183,8 +189,8 @@ func (l Limit) Slack() time.Duration {
 // some to spare.
 const stall = 300 * time.Millisecond
 
-// cushion returns the units that a bucket keeps back while a call that has
-// outlasted its slack may only have stalled.
+// cushion returns the units that a bucket keeps back for a call that is still
+// unanswered after its slack: it may have stalled, and be yet to arrive.
 func (l *Limit) cushion() int64 {
 	if l.size < 4 {
 		return 0

@@ -10,7 +10,7 @@ import (
 // Instant is a moment, as the time since the Unix epoch.
 type Instant = time.Duration
 
-// Never is the Instant of what time alone will not bring about.
+// Never is the Instant returned when waiting alone will not help.
 const Never Instant = math.MaxInt64
 
 // farFuture bounds computed waits, so that adding one to an Instant is safe.
@@ -92,7 +92,7 @@ func (m *Meter) carry(now Instant, old *Meter) {
 
 // ReadyAt returns now if n units can be taken. Otherwise it returns when to ask
 // again, unless a Settle or an Adjust comes first. A cost above the limit's size
-// is ready when the budget is whole.
+// is ready when the budget is fully refilled.
 func (m *Meter) ReadyAt(now Instant, n int64) Instant {
 	m.advance(now)
 	need := min(n, m.limit.size) + m.held
@@ -189,7 +189,7 @@ func (m *Meter) Adjust(now, date Instant, change int64) {
 	case change > 0:
 		m.record(now, change)
 	case m.limit.primitive == Bucket:
-		m.bucket.refund(date, -change)
+		m.bucket.refund(now, date, -change)
 	case m.limit.primitive == Window:
 		m.window.refund(m.limit.expiry(date), -change, m.limit.grain())
 	}
@@ -211,8 +211,8 @@ func (m *Meter) Spent(now Instant) int64 {
 	return m.held + m.spent(now)
 }
 
-// Charges calls yield with the term, counted from now, and the units of all that
-// is spent or held. Moving each into an empty store reproduces the account.
+// Charges calls yield for all that is spent or held, with its [Limit.Term] and its
+// units. Charging each to an empty store reproduces the account.
 func (m *Meter) Charges(now Instant, yield func(term time.Duration, units int64)) {
 	m.advance(now)
 	for _, e := range m.window.log {

@@ -8,7 +8,7 @@ import (
 // ErrStoreSetup marks an error that no wait will cure, such as a wrong password.
 var ErrStoreSetup = errors.New("the store is set up wrongly")
 
-// Shape is the arithmetic that a limit reduces to.
+// Shape is how a limit is counted. Several kinds of limit share one.
 type Shape uint8
 
 // The shapes. [Unlimited] has none.
@@ -19,7 +19,7 @@ const (
 	Slots                    // Size units, which come back when they are released
 )
 
-// Shape returns the arithmetic that l reduces to.
+// Shape returns how l is counted.
 func (l Limit) Shape() Shape {
 	if l.algorithm == slidingCounter {
 		return Counter

@@ -33,7 +33,7 @@ func (l *Limit) lifetime() time.Duration {
 	return l.per
 }
 
-// grain is the span within which entries merge, taking the later date. That
+// grain returns the span within which entries merge, taking the later date. That
 // bounds the log however large the limit is; a small limit is kept exactly.
 func (l *Limit) grain() time.Duration {
 	cells := int64(1024)
