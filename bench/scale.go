@@ -23,7 +23,10 @@ func runScale(t *testing.T, o suite.Options) (tables []suite.Table) {
 	for _, part := range []struct {
 		row string
 		run func(*testing.T, suite.Options) suite.Table
-	}{{"waiters", waitersTable}, {"keys", keysTable}, {"window", windowTable}, {"tenants", tenantsTable}, {"urgent", urgentTable}} {
+	}{
+		{"waiters", waitersTable}, {"returning", returningTable}, {"keys", keysTable},
+		{"window", windowTable}, {"tenants", tenantsTable}, {"urgent", urgentTable},
+	} {
 		if o.Rows.Selects(part.row) {
 			tables = append(tables, part.run(t, o))
 		}

@@ -17,18 +17,21 @@ func (l *list[T]) first() *T {
 	return l.head.owner
 }
 
-// insert puts n ahead of next, or at the tail if next is nil.
-func (l *list[T]) insert(n, next *node[T]) {
-	if n.next = next; next == nil {
-		n.prev, l.tail = l.tail, n
-	} else {
-		n.prev, next.prev = next.prev, n
+// last returns the member at the tail, or nil.
+func (l *list[T]) last() *T {
+	if l.tail == nil {
+		return nil
 	}
-	if n.prev == nil {
+	return l.tail.owner
+}
+
+func (l *list[T]) append(n *node[T]) {
+	if n.prev = l.tail; n.prev == nil {
 		l.head = n
 	} else {
 		n.prev.next = n
 	}
+	l.tail = n
 }
 
 func (l *list[T]) remove(n *node[T]) {
