@@ -15,6 +15,8 @@ import (
 	"os/signal"
 	"slices"
 	"strings"
+
+	"github.com/throttle/throttle/examples/internal/recipients"
 )
 
 const (
@@ -52,7 +54,7 @@ func run(ctx context.Context, args []string, token string, network http.RoundTri
 	case strings.TrimSpace(args[1]) == "":
 		return errors.New("the text is empty")
 	}
-	recipients, err := loadRecipients(args[0])
+	list, err := recipients.Load(args[0], recipients.PageScopedIDs)
 	if err != nil {
 		return err
 	}
@@ -60,5 +62,5 @@ func run(ctx context.Context, args []string, token string, network http.RoundTri
 	if err != nil {
 		return err
 	}
-	return sendToAll(ctx, out, c, token, recipients, args[1])
+	return sendToAll(ctx, out, c, token, list, args[1])
 }
