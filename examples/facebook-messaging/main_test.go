@@ -16,8 +16,12 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/throttle/throttle"
+	"github.com/throttle/throttle/budget"
 	"github.com/throttle/throttle/client"
 	"github.com/throttle/throttle/examples/facebook-messaging/standin"
+	"github.com/throttle/throttle/provider"
+	"github.com/throttle/throttle/throttletest"
 )
 
 var token = standin.Token("1001")
@@ -108,6 +112,42 @@ func TestACampaignLargerThanTheQueueAndLongerThanMaxWait(t *testing.T) {
 	})
 }
 
+func TestSlowAnswersDoNotHoldACampaignBack(t *testing.T) {
+	expectShareOfLimit(t, 200*time.Millisecond, 0.95)
+	// A call that outlasts the limit's slack of 300 ms is counted for 1.3 s.
+	expectShareOfLimit(t, 400*time.Millisecond, 1/1.3)
+}
+
+func expectShareOfLimit(t *testing.T, service time.Duration, share float64) {
+	synctest.Test(t, func(t *testing.T) {
+		const n, allowed = 9000, 1000
+		graph := throttletest.New(throttletest.Config{
+			Limits:  []throttletest.Limit{{Algorithm: throttletest.SlidingLog(allowed, time.Second)}},
+			Network: throttletest.Network{Delay: 30 * time.Millisecond, Service: service},
+			Accept: func(w http.ResponseWriter, _ *http.Request, _ throttletest.Verdict) {
+				fmt.Fprint(w, `{"message_id":"m"}`)
+			},
+		})
+		c, err := newClient(graph, slog.New(slog.DiscardHandler))
+		if err != nil {
+			t.Fatal(err)
+		}
+		meta := provider.Meta().WithLimit("messenger-send", budget.SlidingWindow(allowed, time.Second))
+		if err := c.Throttle.Reload(throttle.Config{Destinations: []throttle.Destination{meta}}); err != nil {
+			t.Fatal(err)
+		}
+		start, owner := time.Now(), page{client: c.Client, id: "me", token: token}
+		owner.campaign(t.Context(), slices.Repeat([]string{"1"}, n), func(int) message { return message{Text: "Hello"} }, func(_ string, err error) {
+			if err != nil {
+				t.Error(err)
+			}
+		})
+		if rate := n / time.Since(start).Seconds(); rate < share*allowed || graph.Counts().Refused > 0 {
+			t.Errorf("sent %.0f a second of %d, with %+v", rate, allowed, graph.Counts())
+		}
+	})
+}
+
 // blocked answers as Meta does when a Page has spent its daily quota.
 type blocked struct {
 	until time.Time
@@ -147,7 +187,7 @@ func TestFailuresAreNamed(t *testing.T) {
 func TestABadTokenStopsTheCampaign(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		output := runOn(t.Context(), t, standin.New(), "EAAwrong", recipientsFile(t, 500), "Hello")
-		expectOutput(t, output, `access token \[token\]`, `not tried: the last 400 recipients, from 101 on`, `error: the token .* was rejected`)
+		expectOutput(t, output, `access token \[token\]`, `not tried: the last 3\d\d recipients, from 1\d\d on`, `error: the token .* was rejected`)
 	})
 }
 

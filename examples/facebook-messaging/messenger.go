@@ -10,11 +10,13 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"net/http/httptrace"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/throttle/throttle"
+	"github.com/throttle/throttle/budget"
 	"github.com/throttle/throttle/client"
 	"github.com/throttle/throttle/provider"
 )
@@ -22,6 +24,8 @@ import (
 // newClient returns the client that all Pages share. A nil base means the network.
 func newClient(base http.RoundTripper, log *slog.Logger) (*client.Client, error) {
 	meta := provider.Meta().WithReserve("messenger-send", 0.1) // kept for replies
+	// If Meta stops answering, calls must not pile up without end.
+	meta.Rules = append(meta.Rules, throttle.Rule{Name: "in-flight", Limit: budget.Concurrent(5000), Reserve: 0.1})
 	return client.New(client.Config{Throttle: throttle.Config{
 		Base:         base,
 		Destinations: []throttle.Destination{meta},
@@ -56,20 +60,24 @@ func (p page) reply(ctx context.Context, to string, m message) error {
 // campaign sends to the recipients in order, and calls done, from many goroutines,
 // with each outcome. It returns those it had not come to when ctx ended.
 func (p page) campaign(ctx context.Context, recipients []string, compose func(i int) message, done func(to string, err error)) []string {
-	// However long the list, only this many calls wait in the client's queue.
-	slots := make(chan struct{}, 100)
+	// However long the list, only this many calls wait in the client's queue. A call
+	// gives up its place once it is sent, not when it is answered: 100 calls that
+	// each waited half a second for Meta would make 200 a second, whatever the limit.
+	waiting := make(chan struct{}, 100)
 	// A campaign is in no hurry: it can sit out a block on Meta's 24-hour quota.
 	ctx = throttle.WithMaxWait(throttle.WithPriority(ctx, throttle.Bulk), 48*time.Hour)
 
 	var sends sync.WaitGroup
 	defer sends.Wait()
 	for i, to := range recipients {
-		if slots <- struct{}{}; ctx.Err() != nil {
+		if waiting <- struct{}{}; ctx.Err() != nil {
 			return recipients[i:]
 		}
 		sends.Go(func() {
+			leave := sync.OnceFunc(func() { <-waiting })
+			defer leave()
+			ctx := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteHeaders: leave})
 			done(to, p.send(ctx, "UPDATE", to, compose(i)))
-			<-slots
 		})
 	}
 	return nil
