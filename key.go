@@ -1,6 +1,7 @@
 package throttle
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -8,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/throttle/throttle/internal/field"
 	"github.com/throttle/throttle/internal/route"
 )
 
@@ -15,8 +17,8 @@ import (
 // channel, a model. Values are hashed at once, so they may be secrets.
 //
 // Its text forms are "header:X-Key", "query:key", "path:channel",
-// "body:recipient.id", "host" and "tenant", and several joined by "|" for
-// [FirstOf].
+// "body:recipient.id", "param:chat_id", "const:text", "bearer", "host", "method",
+// "path" and "tenant", and several joined by "|" for [FirstOf].
 type Key struct {
 	kind    keyKind
 	name    string
@@ -27,15 +29,20 @@ type Key struct {
 type keyKind string
 
 const (
-	headerKey  keyKind = "header"
-	queryKey   keyKind = "query"
-	pathKey    keyKind = "path"
-	bodyKey    keyKind = "body"
-	hostKey    keyKind = "host"
-	tenantKey  keyKind = "tenant"
-	firstOfKey keyKind = "first"
-	funcKey    keyKind = "func"
-	noSuchRule keyKind = "mistake" // how WithLimit leaves New an error to report
+	headerKey    keyKind = "header"
+	queryKey     keyKind = "query"
+	pathKey      keyKind = "path"
+	bodyKey      keyKind = "body"
+	paramKey     keyKind = "param"
+	constKey     keyKind = "const"
+	bearerKey    keyKind = "bearer"
+	hostKey      keyKind = "host"
+	methodKey    keyKind = "method"
+	tenantKey    keyKind = "tenant"
+	firstOfKey   keyKind = "first"
+	funcKey      keyKind = "func"
+	wholePathKey keyKind = "whole path" // written "path", with no name
+	noSuchRule   keyKind = "mistake"    // how WithLimit leaves New an error to report
 )
 
 // Header is the value of a request header. A token that rotates would get a
@@ -53,9 +60,27 @@ func Query(name string) Key { return Key{kind: queryKey, name: strings.TrimSpace
 // PathValue is the value of a wildcard in the rule's Match.
 func PathValue(name string) Key { return Key{kind: pathKey, name: strings.Trim(name, " {}")} }
 
+// Path is the whole path of the call's URL, without a final slash.
+func Path() Key { return Key{kind: wholePathKey} }
+
 // BodyField is a field of a JSON, form or multipart body, such as "channel" or
 // "recipient.id". It is looked for in the first [Config.MaxBody] bytes.
 func BodyField(path string) Key { return Key{kind: bodyKey, name: strings.TrimSpace(path)} }
+
+// Param is a parameter that may be in the query or in the body. In either, a
+// dotted path reaches into a parameter that holds JSON.
+func Param(path string) Key { return Key{kind: paramKey, name: strings.TrimSpace(path)} }
+
+// Const is the same text for every call. At the end of [FirstOf], it says that a
+// call with none of the other keys is not missing one.
+func Const(text string) Key { return Key{kind: constKey, name: strings.TrimSpace(text)} }
+
+// Bearer is the Authorization header without its scheme, whichever that is, so
+// that a token has one budget in the header and in a parameter.
+func Bearer() Key { return Key{kind: bearerKey} }
+
+// Method is the call's HTTP method.
+func Method() Key { return Key{kind: methodKey} }
 
 // Host is the host of the call's URL.
 func Host() Key { return Key{kind: hostKey} }
@@ -79,6 +104,22 @@ func (k *Key) value(c *Call) string {
 		return c.PathValue(k.name)
 	case bodyKey:
 		return c.Field(k.name)
+	case paramKey:
+		if query := c.Request.URL.RawQuery; query != "" {
+			if value := field.LookupStart("", []byte(query), true, k.name); value != "" {
+				return value
+			}
+		}
+		return c.Field(k.name)
+	case constKey:
+		return k.name
+	case bearerKey:
+		value := c.header("Authorization")
+		return value[strings.LastIndexByte(value, ' ')+1:]
+	case methodKey:
+		return cmp.Or(c.Request.Method, http.MethodGet)
+	case wholePathKey:
+		return cmp.Or(strings.TrimRight(c.Request.URL.Path, "/"), "/")
 	case hostKey:
 		return c.host
 	case tenantKey:
@@ -120,7 +161,13 @@ func (k Key) check(patterns []*route.Pattern) error {
 	return nil
 }
 
-var namedKeys = map[keyKind]func(string) Key{headerKey: Header, queryKey: Query, pathKey: PathValue, bodyKey: BodyField}
+// The kinds of key that have a text form, with a name and without.
+var (
+	namedKeys = map[keyKind]func(string) Key{
+		headerKey: Header, queryKey: Query, pathKey: PathValue, bodyKey: BodyField, paramKey: Param, constKey: Const,
+	}
+	bareKeys = map[keyKind]func() Key{bearerKey: Bearer, hostKey: Host, methodKey: Method, pathKey: Path, tenantKey: Tenant}
+)
 
 func (k keyKind) named() bool { return namedKeys[k] != nil }
 
@@ -132,6 +179,9 @@ func (k Key) String() string {
 			texts[i] = choice.String()
 		}
 		return strings.Join(texts, "|")
+	}
+	if k.kind == wholePathKey {
+		return string(pathKey)
 	}
 	if k.name == "" {
 		return string(k.kind)
@@ -149,13 +199,15 @@ func (k *Key) UnmarshalText(text []byte) error {
 	}
 	var choices []Key
 	for part := range strings.SplitSeq(string(text), "|") {
-		before, name, _ := strings.Cut(part, ":")
-		key := Key{kind: keyKind(fold(before)), name: strings.TrimSpace(name)}
-		if key.kind.named() {
-			key = namedKeys[key.kind](key.name)
-		}
-		if bare := key.kind == hostKey || key.kind == tenantKey; bare != (key.name == "") || !bare && !key.kind.named() {
-			return fmt.Errorf("key %q: want header:NAME, query:NAME, path:NAME, body:FIELD, host or tenant", part)
+		before, name, hasName := strings.Cut(part, ":")
+		var key Key
+		switch kind, blank := keyKind(fold(before)), strings.TrimSpace(name) == ""; {
+		case !blank && kind.named():
+			key = namedKeys[kind](name)
+		case blank && bareKeys[kind] != nil && (!hasName || !kind.named()):
+			key = bareKeys[kind]()
+		default:
+			return fmt.Errorf("key %q: want header:NAME, query:NAME, path:NAME, body:FIELD, param:NAME, const:TEXT, bearer, host, method, path or tenant", part)
 		}
 		choices = append(choices, key)
 	}
