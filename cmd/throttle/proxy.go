@@ -26,6 +26,7 @@ type proxyCommand struct {
 	Admin       address       `placeholder:"ADDR" help:"Where to serve /healthz and /metrics (default: nowhere)."`
 	Check       bool          `help:"Check the file and exit."`
 	BodyMemory  byteSize      `default:"256MiB" help:"The most memory held for request bodies."`
+	BodyDisk    byteSize      `default:"4GiB" help:"The most disk held for large request bodies whose calls wait."`
 	IdleTimeout time.Duration `default:"90s" help:"How long a client may be idle, or stall in sending or reading."`
 	Drain       time.Duration `default:"25s" help:"How long open calls have to end after SIGTERM."`
 	LogLevel    slog.Level    `default:"info" help:"debug (with every wait), info, warn or error."`
@@ -65,7 +66,7 @@ func (c *proxyCommand) Run() error {
 		}
 		defer client.Close()
 	}
-	p, err := proxy.New(file, proxy.Options{Log: log, BodyMemory: int64(c.BodyMemory), IdleTimeout: c.IdleTimeout})
+	p, err := proxy.New(file, proxy.Options{Log: log, BodyMemory: int64(c.BodyMemory), BodyDisk: int64(c.BodyDisk), IdleTimeout: c.IdleTimeout})
 	if err != nil {
 		return err
 	}

@@ -1,9 +1,6 @@
 package proxy
 
-import (
-	"context"
-	"net/http"
-)
+import "net/http"
 
 // NewBase returns a transport that suits a proxy: it keeps enough connections for
 // a burst, and leaves compression to the client.
@@ -16,6 +13,9 @@ func NewBase() *http.Transport {
 
 // bases sends each call by the transport that its upstream needs. net/http chooses
 // whether to decompress for a whole transport, not for a request.
+//
+// A profile reads error codes and usage in the response body, which it could not do
+// in a compressed one. So its calls go by the transport that decompresses.
 type bases struct{ verbatim, decoding *http.Transport }
 
 func newBases(verbatim *http.Transport) bases {
@@ -24,19 +24,15 @@ func newBases(verbatim *http.Transport) bases {
 	return bases{verbatim, decoding}
 }
 
-type decodeKey struct{}
-
-// decoded returns r such that its response is compressed only on the network. A
-// profile reads error codes and usage in the body, which it could not do in an
-// encoding of the client's choice, nor at the end of a gzip stream.
-func decoded(r *http.Request) *http.Request {
-	delete(r.Header, "Accept-Encoding")
-	return r.WithContext(context.WithValue(r.Context(), decodeKey{}, true))
-}
-
 func (b bases) RoundTrip(r *http.Request) (*http.Response, error) {
-	if r.Context().Value(decodeKey{}) != nil {
-		return b.decoding.RoundTrip(r)
+	c, base := callOf(r), b.verbatim
+	if c.readsBodies {
+		base = b.decoding
 	}
-	return b.verbatim.RoundTrip(r)
+	c.setSending(true)
+	resp, err := base.RoundTrip(r)
+	if err == nil {
+		c.setSending(false) // it may be a throttle
+	}
+	return resp, err
 }

@@ -52,7 +52,7 @@ func TestWithNoProfileCompressionPassesThrough(t *testing.T) {
 		r := newRig(t, single+"rules: []", compressing("hello"))
 		a := r.get("/", "Accept-Encoding: gzip, br")
 		plain := must(io.ReadAll(must(gzip.NewReader(strings.NewReader(a.text)))))
-		if got := r.arrived()[0].Header.Get("Accept-Encoding"); got != "gzip, br" || string(plain) != "hello" {
+		if got := r.arrived()[0].Header.Get("Accept-Encoding"); got != "gzip" || string(plain) != "hello" {
 			t.Errorf("the upstream was asked for %q, and the client got %q", got, plain)
 		}
 	})

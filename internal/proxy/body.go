@@ -3,8 +3,10 @@ package proxy
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"net/http"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -12,26 +14,26 @@ import (
 	"github.com/throttle/throttle/internal/spool"
 )
 
-const (
-	// streamAfter is how long a body of unknown length has to end, before it is
-	// taken for a stream. Many clients send even the smallest body in chunks.
-	streamAfter = 50 * time.Millisecond
-)
+// streamAfter is how long a body of unknown length has to end, before it is taken
+// for a stream. Many clients send even the smallest body in chunks.
+const streamAfter = 50 * time.Millisecond
 
-// memory counts the bytes that are set aside for request bodies.
-type memory struct {
+// An allowance counts the bytes of memory or disk that request bodies take.
+type allowance struct {
 	size int64
 	used atomic.Int64
 }
 
-func (m *memory) reserve(n int64) bool {
-	for used := m.used.Load(); used+n <= m.size; used = m.used.Load() {
-		if m.used.CompareAndSwap(used, used+n) {
+func (a *allowance) reserve(n int64) bool {
+	for used := a.used.Load(); used+n <= a.size; used = a.used.Load() {
+		if a.used.CompareAndSwap(used, used+n) {
 			return true
 		}
 	}
 	return false
 }
+
+func (a *allowance) release(n int64) { a.used.Add(-n) }
 
 // room returns the most memory that a body of the given length, or -1, can take:
 // our copy, and the Transport's if a rule looks into it. A spool's buffer starts
@@ -48,14 +50,14 @@ func room(length, maxBody int64) int64 {
 
 // A body is the body of one request, and the memory set aside for it.
 //
-// One that fits is read before its call waits. net/http notices that a client has
-// gone only once the body is read, and a call that nobody waits for must not be sent.
+// net/http notices that a client has gone only once the body is read, and a call that
+// nobody waits for must not be sent. So a body that fits in memory is read before its
+// call waits, and any other goes through a backlog.
 type body struct {
-	memory   *memory
+	proxy    *Proxy
 	reserved int64
-	idle     time.Duration
 	source   io.Reader
-	spool    *spool.Spool
+	backlog  *backlog
 
 	mu   sync.Mutex
 	conn *http.ResponseController // nil once the body or the handler has ended
@@ -65,7 +67,7 @@ type body struct {
 func (b *body) take(w http.ResponseWriter, r *http.Request, maxBody int64) (*http.Request, *problem) {
 	b.source, b.conn = r.Body, http.NewResponseController(w)
 	need := room(r.ContentLength, maxBody)
-	if !b.memory.reserve(need) {
+	if !b.proxy.memory.reserve(need) {
 		w.Header().Set("Connection", "close") // or net/http reads the body before it answers
 		return nil, &problem{Status: http.StatusTooManyRequests, Reason: "body_memory_full", RetryAfter: 1,
 			Detail: "the memory for request bodies is full"}
@@ -79,20 +81,22 @@ func (b *body) take(w http.ResponseWriter, r *http.Request, maxBody int64) (*htt
 	case r.ContentLength > 0:
 		data := make([]byte, r.ContentLength)
 		if _, err := io.ReadFull(b, data); err != nil {
+			if !errors.Is(err, os.ErrDeadlineExceeded) {
+				b.proxy.dropIfGone(r, false)
+			}
 			return nil, badRequest("the request body stalled or was cut short")
 		}
 		replay(r, data)
 	default:
-		b.spool = spool.New(b, int(maxBody))
+		start := spool.New(b, int(maxBody))
 		ctx, cancel := context.WithTimeout(r.Context(), streamAfter)
 		defer cancel()
-		if data, whole := b.spool.Peek(ctx, int(maxBody)); whole {
+		if data, whole := start.Peek(ctx, int(maxBody)); whole {
 			replay(r, bytes.Clone(data)) // without the spool's spare room
-			b.spool = nil
 			b.keep(room(int64(len(data)), maxBody))
 		} else {
-			rest, _ := b.spool.Reader() // the first always succeeds
-			b.stream(w, r, rest)
+			all, _ := start.Reader() // the first always succeeds
+			b.stream(w, r, all)
 		}
 	}
 	return r, nil
@@ -104,11 +108,12 @@ func replay(r *http.Request, data []byte) {
 }
 
 // stream lets the response start while the body is still coming.
-func (b *body) stream(w http.ResponseWriter, r *http.Request, from io.ReadCloser) {
+func (b *body) stream(w http.ResponseWriter, r *http.Request, from io.Reader) {
 	_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/2 needs no telling
 	// The upstream may answer without reading it all, which leaves the connection unfit for reuse.
 	w.Header().Set("Connection", "close")
-	r.Body = from
+	b.backlog = newBacklog(from, &b.proxy.disk, b.proxy.log)
+	r.Body = b.backlog
 }
 
 // Read gives the client the idle time for each read.
@@ -130,7 +135,7 @@ func (b *body) extend(last bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.conn != nil {
-		_ = b.conn.SetReadDeadline(time.Now().Add(b.idle)) // a read will report a closed connection
+		_ = b.conn.SetReadDeadline(time.Now().Add(b.proxy.options.IdleTimeout)) // a read will report a closed connection
 	}
 	if last {
 		b.conn = nil
@@ -139,14 +144,14 @@ func (b *body) extend(last bool) {
 
 // keep gives back all but n bytes.
 func (b *body) keep(n int64) {
-	b.memory.used.Add(n - b.reserved)
+	b.proxy.memory.release(b.reserved - n)
 	b.reserved = n
 }
 
 func (b *body) release() {
 	b.extend(true) // net/http goes on to read what is left
-	if b.spool != nil {
-		b.spool.Release()
+	if b.backlog != nil {
+		b.backlog.Close()
 	}
 	b.keep(0)
 }

@@ -3,8 +3,11 @@ package proxy
 import (
 	"bufio"
 	"context"
+	"fmt"
 	"io"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -47,19 +50,84 @@ func TestThrottledBodyIsSentAgain(t *testing.T) {
 }
 
 func TestCallOfAClientThatLeftIsNotSent(t *testing.T) {
-	eachBody(t, func(t *testing.T, body func(string) io.Reader) {
-		r := newRig(t, single+"rules: [limit: 1/m]", nil)
-		r.get("/")
-		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
-		defer cancel()
-		if _, err := r.client.Do(request("/", body("pay")).WithContext(ctx)); err == nil {
-			t.Fatal("the call did not wait")
+	for _, rule := range []string{"{limit: 1/m}", "{limit: 1/m, per: 'body:to'}"} {
+		for _, size := range []int{3, defaults.MaxBody, defaults.MaxBody + 1, testDisk} {
+			t.Run(fmt.Sprint(rule, size), func(t *testing.T) {
+				eachBody(t, func(t *testing.T, body func(string) io.Reader) {
+					r := newRig(t, single+"rules: ["+rule+"]", nil)
+					r.get("/")
+					ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+					defer cancel()
+					if _, err := r.client.Do(request("/", body(strings.Repeat("x", size))).WithContext(ctx)); err == nil {
+						t.Fatal("the call did not wait")
+					}
+					synctest.Wait()
+					r.expectMetrics(`throttle_proxy_hangups_total{stage="waiting"} 1`, "throttle_proxy_body_bytes 0", "throttle_proxy_body_disk_bytes 0")
+					if time.Sleep(time.Hour); len(r.arrived()) != 1 {
+						t.Errorf("%d calls arrived", len(r.arrived()))
+					}
+				})
+			})
 		}
-		time.Sleep(time.Hour)
-		if len(r.arrived()) != 1 || r.memory.used.Load() != 0 {
-			t.Errorf("%d calls arrived, and %d bytes are held", len(r.arrived()), r.memory.used.Load())
-		}
+	}
+}
+
+func TestClientThatLeavesHalfwayThroughItsBody(t *testing.T) {
+	for _, head := range []string{"Content-Length: 9\r\n\r\n", "Content-Length: 9000000\r\n\r\n", "Transfer-Encoding: chunked\r\n\r\n9\r\n"} {
+		synctest.Test(t, func(t *testing.T) {
+			r := newRig(t, single+"rules: [limit: 1/m]", nil)
+			r.get("/")
+			conn := r.raw("POST / HTTP/1.1\r\nHost: p\r\n" + head + "half")
+			time.Sleep(time.Second)
+			conn.Close()
+			time.Sleep(time.Hour)
+			if r.expectMetrics(`throttle_proxy_hangups_total{stage="waiting"} 1`); len(r.arrived()) != 1 {
+				t.Errorf("%q: %d calls arrived", head, len(r.arrived()))
+			}
+		})
+	}
+}
+
+func TestClientThatLeavesAfterItsCallWasSent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, single+"rules: []", func(_ http.ResponseWriter, req *http.Request) { <-req.Context().Done() })
+		conn := r.raw("GET / HTTP/1.1\r\nHost: p\r\n\r\n")
+		synctest.Wait()
+		conn.Close()
+		synctest.Wait()
+		r.expectMetrics(`throttle_proxy_hangups_total{stage="sent"} 1`)
 	})
+}
+
+func TestLargeBodyArrivesWholeWhateverTheDiskTakes(t *testing.T) {
+	var text strings.Builder
+	for i := 0; text.Len() < testDisk+3<<20; i++ {
+		fmt.Fprintf(&text, "%999d\n", i)
+	}
+	for _, works := range []bool{true, false} {
+		dir := t.TempDir()
+		if !works {
+			dir = filepath.Join(dir, "missing")
+		}
+		t.Setenv("TMPDIR", dir)
+		t.Setenv("TMP", dir)
+		eachBody(t, func(t *testing.T, body func(string) io.Reader) {
+			r := newRig(t, single+"rules: [limit: 1/m]", nil)
+			r.get("/")
+			done := r.start(request("/", body(text.String())))
+			synctest.Wait()
+			if used := r.disk.used.Load(); used > testDisk || used > testDisk/2 != works || strings.Contains(r.logged(), "on disk") == works {
+				t.Errorf("%d bytes are on disk, and the log is %s", used, r.logged())
+			}
+			if a := <-done; a.text != text.String() {
+				t.Errorf("%d, with %d of %d bytes", a.StatusCode, len(a.text), text.Len())
+			}
+			synctest.Wait()
+			if left, _ := os.ReadDir(dir); len(left) > 0 || r.disk.used.Load() != 0 {
+				t.Errorf("%v and %d bytes are left", left, r.disk.used.Load())
+			}
+		})
+	}
 }
 
 func TestWaitMayOutlastTheIdleTime(t *testing.T) {

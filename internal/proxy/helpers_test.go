@@ -58,6 +58,7 @@ const (
 	testIdle   = time.Minute
 	testDrain  = 20 * time.Second
 	testMemory = 4 << 20
+	testDisk   = 8 << 20
 	single     = "version: 1\nupstream: http://api.example.com\n"
 )
 
@@ -103,7 +104,7 @@ func newRig(t *testing.T, config string, handler http.HandlerFunc) *rig {
 	t.Cleanup(func() { upstream.Close() })
 
 	r.Proxy = must(New(must(file(config)()), Options{
-		Base: back.transport(t), BodyMemory: testMemory, IdleTimeout: testIdle,
+		Base: back.transport(t), BodyMemory: testMemory, BodyDisk: testDisk, IdleTimeout: testIdle,
 		Log: slog.New(slog.NewTextHandler(r, &slog.HandlerOptions{Level: slog.LevelDebug})),
 	}))
 	ctx, cancel := context.WithCancel(context.Background())
@@ -177,6 +178,16 @@ func (r *rig) expect(a answer, status int, reason string) {
 	r.t.Helper()
 	if a.StatusCode != status || a.problem.Reason != reason || a.Header.Get("Throttle-Reason") != reason {
 		r.t.Errorf("got %d %.200s, want %d %s", a.StatusCode, a.text, status, reason)
+	}
+}
+
+func (r *rig) expectMetrics(lines ...string) {
+	r.t.Helper()
+	got := do(r.admin, request("/metrics", nil)).text
+	for _, want := range lines {
+		if !strings.Contains(got, "\n"+want+"\n") {
+			r.t.Errorf("no %s in\n%s", want, got[strings.Index(got, "throttle_"):])
+		}
 	}
 }
 

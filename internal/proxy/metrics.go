@@ -12,6 +12,7 @@ import (
 type metrics struct {
 	registry *prometheus.Registry
 	problems *prometheus.CounterVec
+	hangUps  *prometheus.CounterVec
 	configOK prometheus.Gauge
 }
 
@@ -21,15 +22,21 @@ func newMetrics(p *Proxy) *metrics {
 		problems: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "throttle_proxy_problems_total", Help: "Requests that the proxy answered itself.",
 		}, []string{"reason"}),
+		hangUps: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "throttle_proxy_hangups_total", Help: "Clients that hung up before their answer, by whether the call was waiting or sent.",
+		}, []string{"stage"}),
 		configOK: prometheus.NewGauge(prometheus.GaugeOpts{
 			Name: "throttle_proxy_config_ok", Help: "0 if the last reload failed, and otherwise 1.",
 		}),
 	}
 	m.configOK.Set(1)
-	m.registry.MustRegister(m.problems, m.configOK, statsCollector{p.transport},
+	m.registry.MustRegister(m.problems, m.hangUps, m.configOK, statsCollector{p.transport},
 		prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 			Name: "throttle_proxy_body_bytes", Help: "Memory set aside for request bodies.",
 		}, func() float64 { return float64(p.memory.used.Load()) }),
+		prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+			Name: "throttle_proxy_body_disk_bytes", Help: "Request bodies that wait in temporary files.",
+		}, func() float64 { return float64(p.disk.used.Load()) }),
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return m
 }

@@ -4,12 +4,14 @@ package proxy
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"log"
 	"log/slog"
 	"net/http"
-	"net/http/httputil"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -27,6 +29,8 @@ type Options struct {
 	Log *slog.Logger
 	// BodyMemory bounds the bytes of request bodies that are held, in all.
 	BodyMemory int64
+	// BodyDisk bounds the bytes of larger bodies that wait in temporary files.
+	BodyDisk int64
 	// IdleTimeout bounds how long a client may leave its connection, its request
 	// body or our response without progress.
 	IdleTimeout time.Duration
@@ -36,9 +40,11 @@ type Options struct {
 type Proxy struct {
 	options   Options
 	log       *slog.Logger
+	httpLog   *log.Logger
 	transport *throttle.Transport
 	routes    atomic.Pointer[routes]
-	memory    memory
+	memory    allowance
+	disk      allowance
 	metrics   *metrics
 	draining  atomic.Bool
 
@@ -46,23 +52,24 @@ type Proxy struct {
 	config    throttle.Config // in force
 }
 
-// New returns the proxy for a file. Its Config may have a Store.
+// New returns the proxy for a file, whose Config may have a Store. It changes the
+// rules of wildcard upstreams in the file, so that each host has its own budgets.
 func New(file *configfile.File, o Options) (*Proxy, error) {
 	if o.Base == nil {
 		o.Base = NewBase()
 	}
-	p := &Proxy{options: o, log: cmp.Or(o.Log, slog.New(slog.DiscardHandler)), config: file.Config}
-	p.memory.size = o.BodyMemory
-	p.config.Base, p.config.OnEvent = newBases(o.Base), throttle.LogTo(p.log)
-	var err error
-	if p.transport, err = throttle.New(p.config); err != nil {
-		return nil, err
-	}
+	p := &Proxy{options: o, log: cmp.Or(o.Log, slog.New(slog.DiscardHandler))}
+	p.memory.size, p.disk.size, p.httpLog = o.BodyMemory, o.BodyDisk, p.errorLog()
 	routes, err := p.newRoutes(file)
 	if err != nil {
 		return nil, err
 	}
 	p.routes.Store(routes)
+	p.config = file.Config
+	p.config.Base, p.config.OnEvent = newBases(o.Base), throttle.LogTo(p.log)
+	if p.transport, err = throttle.New(p.config); err != nil {
+		return nil, err
+	}
 	p.metrics = newMetrics(p)
 	return p, nil
 }
@@ -95,11 +102,13 @@ func (p *Proxy) enforce(file *configfile.File) error {
 		return err
 	}
 	// Calls may still wait for an upstream that is gone. Without its rules, they
-	// would all go at once.
+	// would all go at once. A wildcard that covers its host takes over.
 	config := file.Config
 	config.Destinations = slices.Clone(config.Destinations)
 	for _, old := range p.config.Destinations {
-		if !slices.ContainsFunc(config.Destinations, func(d throttle.Destination) bool { return d.Host == old.Host }) {
+		stays := slices.ContainsFunc(config.Destinations, func(d throttle.Destination) bool { return d.Host == old.Host })
+		covered := slices.ContainsFunc(file.Upstreams, func(u configfile.Upstream) bool { return u.Covers(strings.TrimSuffix(old.Host, ":"+u.URL.Port())) })
+		if !stays && !covered {
 			config.Destinations = append(config.Destinations, old)
 		}
 	}
@@ -111,24 +120,20 @@ func (p *Proxy) enforce(file *configfile.File) error {
 	return nil
 }
 
-// newRoutes checks what only the proxy asks of a file.
+// newRoutes checks what only the proxy asks of a file, and separates its hosts.
 func (p *Proxy) newRoutes(file *configfile.File) (*routes, error) {
 	r := &routes{byName: map[string]*upstream{}, maxBody: int64(cmp.Or(file.Config.MaxBody, defaults.MaxBody))}
 	if room(r.maxBody, r.maxBody) > p.memory.size {
 		return nil, fmt.Errorf("the memory for bodies (%d bytes) must be at least twice max_body (%d bytes)", p.memory.size, r.maxBody)
 	}
 	for i, source := range file.Upstreams {
-		d := file.Config.Destinations[i]
-		if err := checkUpstream(source, d.Rules); err != nil {
+		d := &file.Config.Destinations[i]
+		u := &upstream{Upstream: source, readsBodies: d.Classify != nil}
+		if err := u.check(d.Rules); err != nil {
 			return nil, &configfile.Error{File: file.Name, Line: source.Line, Err: err}
 		}
-		u := &upstream{Upstream: source, readsBodies: d.Classify != nil}
-		u.forward = httputil.ReverseProxy{
-			Rewrite:      u.rewrite,
-			Transport:    p.transport,
-			BufferPool:   buffers{},
-			ErrorLog:     p.errorLog(),
-			ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) { p.failed(w, r, u, err) },
+		if u.isWildcard() {
+			d.Rules = separateHosts(d.Rules)
 		}
 		r.byName[u.Name] = u
 	}
@@ -137,29 +142,34 @@ func (p *Proxy) newRoutes(file *configfile.File) (*routes, error) {
 
 // ServeHTTP forwards a request, or answers with a problem.
 func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	routes := p.routes.Load()
-	u, bad := routes.find(r)
-	if bad == nil {
-		r, bad = withOptions(r)
+	routes, c := p.routes.Load(), &call{proxy: p}
+	var bad *problem
+	if c.target, bad = routes.find(r); bad == nil {
+		c.in, bad = withOptions(r)
 	}
 	if bad == nil && r.ContentLength != 0 {
-		b := &body{memory: &p.memory, idle: p.options.IdleTimeout}
+		b := &body{proxy: p}
 		defer b.release()
-		r, bad = b.take(w, r, routes.maxBody)
+		c.in, bad = b.take(w, c.in, routes.maxBody)
+		c.backlog = b.backlog
 	}
 	if bad != nil {
 		p.answer(w, bad)
 		return
 	}
-	u.forward.ServeHTTP(w, r)
+	c.forward(w)
 }
 
-// buffers saves ReverseProxy from allocating 32 KiB for each response.
-type buffers struct{}
-
-type buffer = [32 << 10]byte
-
-var bufferPool = sync.Pool{New: func() any { return new(buffer) }}
-
-func (buffers) Get() []byte  { return bufferPool.Get().(*buffer)[:] }
-func (buffers) Put(b []byte) { bufferPool.Put((*buffer)(b)) }
+// dropIfGone counts a client that has hung up, and ends its handler with no answer.
+func (p *Proxy) dropIfGone(r *http.Request, sending bool) {
+	if cause := context.Cause(r.Context()); cause == nil || errors.Is(cause, errCutOff) {
+		return
+	}
+	stage := "waiting"
+	if sending {
+		stage = "sent"
+	}
+	p.metrics.hangUps.WithLabelValues(stage).Inc()
+	p.log.Debug("a client hung up", "stage", stage)
+	panic(http.ErrAbortHandler)
+}

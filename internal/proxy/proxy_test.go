@@ -70,7 +70,8 @@ rules:
 		r.expect(r.get("/"), 200, "")
 		a := r.get("/", "Throttle-Max-Wait: 0")
 		r.expect(a, 429, "wait_too_long")
-		if a.Header.Get("Retry-After") != "60" || a.problem.RetryAfter != 60 || a.problem.Rule != "each" || a.problem.Status != 429 {
+		if a.Header.Get("Retry-After") != "60" || a.problem.RetryAfter != 60 || a.problem.Rule != "each" || a.problem.Status != 429 ||
+			a.Header.Get("X-Should-Retry") != "false" {
 			t.Errorf("%v %s", a.Header, a.text)
 		}
 		r.expect(r.get("/export", "Throttle-Tenant: b"), 403, "not_in_plan")
@@ -116,15 +117,8 @@ func TestMetrics(t *testing.T) {
 		for range 3 {
 			r.get("/metrics") // an ordinary path on this address
 		}
-		got := do(r.admin, request("/metrics", nil)).text
-		for _, want := range []string{
-			`throttle_sent_total{host="api.example.com"} 2`, `throttle_refused_total{host="api.example.com"} 1`,
-			`throttle_rule_budget_left{host="api.example.com",rule="b"} 3`, `throttle_proxy_problems_total{reason="wait_too_long"} 1`,
-		} {
-			if !strings.Contains(got, want+"\n") {
-				t.Errorf("no %s in\n%s", want, got)
-			}
-		}
+		r.expectMetrics(`throttle_sent_total{host="api.example.com"} 2`, `throttle_refused_total{host="api.example.com"} 1`,
+			`throttle_rule_budget_left{host="api.example.com",rule="b"} 3`, `throttle_proxy_problems_total{reason="wait_too_long"} 1`)
 		r.expect(do(r.admin, request("/healthz", nil)), 200, "")
 	})
 }
@@ -150,8 +144,8 @@ func TestFilesThatOnlyTheProxyRefuses(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, single+"rules: []", nil)
 		for text, cause := range map[string]string{
-			"version: 1\nprofile: shopify":       "f:2: the proxy cannot forward",
-			single + "rules: []\nmax_body: 3MiB": "at least twice max_body",
+			"version: 1\nupstream: '*'\nrules: []": "f:2: the proxy cannot forward",
+			single + "rules: []\nmax_body: 3MiB":   "at least twice max_body",
 		} {
 			if err := r.Reload(file(text)); err == nil || !strings.Contains(err.Error(), cause) {
 				t.Errorf("got %v, want %s", err, cause)
@@ -169,7 +163,10 @@ func TestDrain(t *testing.T) {
 		soon, late := r.start(request("/soon", nil)), r.start(request("/late", nil))
 		synctest.Wait()
 		go func() { _ = r.stop() }()
-		r.expect(<-late, 429, "wait_too_long")
+		a := <-late
+		if r.expect(a, 429, "wait_too_long"); a.Header.Get("X-Should-Retry") != "" {
+			t.Error("the client may not try the next proxy")
+		}
 		r.expect(do(r.admin, request("/healthz", nil)), 503, "")
 		r.expect(<-soon, 200, "")
 		if err := r.stop(); err != nil {

@@ -1,10 +1,11 @@
 package proxy
 
 import (
+	"errors"
 	"fmt"
 	"maps"
+	"net"
 	"net/http"
-	"net/http/httputil"
 	"slices"
 	"strings"
 
@@ -20,14 +21,15 @@ type routes struct {
 
 type upstream struct {
 	configfile.Upstream
-	forward     httputil.ReverseProxy
 	readsBodies bool // its profile may look into responses
 }
 
-// checkUpstream refuses what works in a Go program but not in the proxy.
-func checkUpstream(u configfile.Upstream, rules []throttle.Rule) error {
-	if strings.HasPrefix(u.URL.Host, "*") {
-		return fmt.Errorf("the proxy cannot forward to %q; give the URL of one host", u.URL.Host)
+func (u *upstream) isWildcard() bool { return strings.HasPrefix(u.URL.Host, "*") }
+
+// check refuses what works in a Go program but not in the proxy.
+func (u *upstream) check(rules []throttle.Rule) error {
+	if u.URL.Hostname() == "*" {
+		return errors.New(`the proxy cannot forward to every host; give one host, or a domain as in "*.example.com"`)
 	}
 	for _, rule := range rules {
 		for _, key := range rule.Per {
@@ -39,25 +41,73 @@ func checkUpstream(u configfile.Upstream, rules []throttle.Rule) error {
 	return nil
 }
 
-// find returns the upstream of a request. Only the first segment of the path has
-// a say, so no request can name a host.
-func (rs *routes) find(r *http.Request) (*upstream, *problem) {
+// separateHosts returns rules that give each host under a wildcard its own
+// budgets. If any rule is per host already, the others are meant to be shared.
+func separateHosts(rules []throttle.Rule) []throttle.Rule {
+	isHost := func(key throttle.Key) bool {
+		return slices.Contains(strings.Split(key.String(), "|"), throttle.Host().String())
+	}
+	if slices.ContainsFunc(rules, func(r throttle.Rule) bool { return slices.ContainsFunc(r.Per, isHost) }) {
+		return rules
+	}
+	rules = slices.Clone(rules)
+	for i, r := range rules {
+		if !r.Forbid && !r.Exempt {
+			rules[i].Per = append([]throttle.Key{throttle.Host()}, r.Per...)
+		}
+	}
+	return rules
+}
+
+// A target is the host that a request goes to.
+type target struct {
+	*upstream
+	hostname string // in lower case, without the port
+	mount    string // the start of the request's path, which chose the target
+}
+
+// host is the hostname with the upstream's port, if it has one.
+func (t target) host() string {
+	if !t.isWildcard() {
+		return t.URL.Host
+	}
+	if port := t.URL.Port(); port != "" {
+		return net.JoinHostPort(t.hostname, port)
+	}
+	return t.hostname
+}
+
+// find returns the target of a request. The path starts with the upstream's name,
+// if it has one, and then with the host, if it is a wildcard. Nothing else has a say.
+func (rs *routes) find(r *http.Request) (target, *problem) {
 	// A client that takes us for a forward proxy may be sending another host's credentials.
 	if r.URL.Host != "" || !strings.HasPrefix(r.URL.Path, "/") {
-		return nil, badRequest("this is not a forward proxy: use its address as the API's base URL")
+		return target{}, badRequest("this is not a forward proxy: use its address as the API's base URL")
 	}
-	u := rs.byName[""]
-	if u == nil {
-		name, _, _ := strings.Cut(r.URL.EscapedPath()[1:], "/")
-		if u = rs.byName[strings.ToLower(name)]; u == nil {
-			return nil, &problem{Status: http.StatusNotFound, Reason: "unknown_upstream",
+	path := r.URL.EscapedPath()
+	t := target{upstream: rs.byName[""]}
+	nextSegment := func() string {
+		segment, _, _ := strings.Cut(strings.TrimPrefix(path[len(t.mount):], "/"), "/")
+		t.mount = path[:min(len(t.mount)+1+len(segment), len(path))]
+		return strings.ToLower(segment)
+	}
+	if t.upstream == nil {
+		if t.upstream = rs.byName[nextSegment()]; t.upstream == nil {
+			return target{}, &problem{Status: http.StatusNotFound, Reason: "unknown_upstream",
 				Detail: "the path must start with the name of an upstream: " + strings.Join(slices.Sorted(maps.Keys(rs.byName)), ", ")}
 		}
 	}
-	if u.URL.Path != "" && climbs(r.URL.Path) {
-		return nil, badRequest(`a ".." in the path could leave the upstream's base path`)
+	if t.hostname = t.URL.Hostname(); t.isWildcard() {
+		if t.hostname = nextSegment(); !t.Covers(t.hostname) {
+			example := strings.TrimSuffix("/"+t.Name, "/") + "/acme" + t.URL.Hostname()[1:] + "/"
+			return target{}, &problem{Status: http.StatusNotFound, Reason: "unknown_host",
+				Detail: "the path must name a host under " + t.URL.Hostname() + ", as in " + example}
+		}
 	}
-	return u, nil
+	if t.URL.Path != "" && climbs(r.URL.Path) {
+		return target{}, badRequest(`a ".." in the path could leave the upstream's base path`)
+	}
+	return t, nil
 }
 
 // climbs reports whether some server would find a ".." segment in path.
@@ -68,34 +118,4 @@ func climbs(path string) bool {
 		}
 	}
 	return false
-}
-
-func (u *upstream) rewrite(r *httputil.ProxyRequest) {
-	out := r.Out.URL
-	if u.Name != "" {
-		out.Path = out.Path[1+len(u.Name):]
-		if out.RawPath != "" {
-			out.RawPath = out.RawPath[1+len(u.Name):]
-		}
-	}
-	bare := out.Path == ""
-	r.SetURL(u.URL)
-	if bare && u.URL.Path != "" {
-		out.Path, out.RawPath = u.URL.Path, u.URL.RawPath // SetURL adds a slash
-	}
-	out.RawQuery = r.In.URL.RawQuery // ReverseProxy drops the pairs that Go cannot parse
-	for name := range r.Out.Header {
-		if strings.HasPrefix(name, headerPrefix) {
-			delete(r.Out.Header, name)
-		}
-	}
-	delete(r.Out.Header, "Expect") // we answer it ourselves
-	if r.Out.GetBody != nil {
-		// ReverseProxy's wrapper hides that the body is in memory, so that net/http
-		// would send the headers in a write of their own.
-		r.Out.Body, _ = r.Out.GetBody()
-	}
-	if u.readsBodies {
-		r.Out = decoded(r.Out)
-	}
 }

@@ -34,7 +34,7 @@ func (p *Proxy) Serve(ctx context.Context, l, admin net.Listener, drain time.Dur
 			MaxHeaderBytes:    maxHeaderBytes,
 			ReadHeaderTimeout: min(headerTimeout, p.options.IdleTimeout),
 			IdleTimeout:       p.options.IdleTimeout,
-			ErrorLog:          p.errorLog(),
+			ErrorLog:          p.httpLog,
 		}
 		go func() { failed <- s.Serve(idleListener{l, p.options.IdleTimeout}) }()
 		return s
