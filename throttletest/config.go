@@ -16,16 +16,18 @@ type Config struct {
 	// Seed selects the random delays and stray throttles.
 	Seed uint64
 
-	// QuotaHeaders adds X-RateLimit-Limit, -Remaining and -Reset (in epoch seconds,
-	// rounded up) to responses, for the limit with the fewest units left.
+	// Headers reports the quotas in responses. By default nothing does.
+	Headers Dialect
+	// QuotaHeaders is short for Headers: [FullAgain].
 	QuotaHeaders bool
 	// ClockSkew is how far the provider's clock is ahead. It moves the Date header,
 	// reset times, and windows on the clock.
 	ClockSkew time.Duration
-	// NoRetryAfter leaves Retry-After out of the default refusal.
+	// NoRetryAfter leaves Retry-After out of the default refusal by a limit, and by StrayRate.
 	NoRetryAfter bool
-	// StrayRate is the share (0 to 1) of calls within the limits that are refused
-	// all the same, with a wait of one second.
+	// Faults refuse calls that are within the limits. The first that applies answers.
+	Faults []Fault
+	// StrayRate is short for a last fault, Strays(StrayRate).RetryAfter(time.Second).
 	StrayRate float64
 
 	// Accept writes the response to an accepted call. The default is an empty 200.
@@ -42,6 +44,13 @@ type Limit struct {
 	Name string
 	// Algorithm is the quota. It is required.
 	Algorithm Algorithm
+	// Path narrows the limit to the paths that start with it, so that each
+	// endpoint can have a quota of its own.
+	Path string
+	// From and Until narrow the limit to a span of time, which counts from [New].
+	// If Until is zero, it never ends. To make a quota fall and rise again, add a
+	// lower limit for a while.
+	From, Until time.Duration
 	// Key gives each of its results a quota of its own. By default all calls share one.
 	Key func(*http.Request) string
 	// Cost is the units that a call spends, 1 by default. The limit does not
@@ -63,6 +72,14 @@ func (c Config) check() error {
 			errs = append(errs, fmt.Errorf("limit %d %q: %w", i, l.Name, err))
 		}
 	}
+	for i, f := range c.Faults {
+		if err := f.check(); err != nil {
+			errs = append(errs, fmt.Errorf("fault %d: %w", i, err))
+		}
+	}
+	if c.QuotaHeaders && c.Headers != nil {
+		errs = append(errs, errors.New("both Headers and QuotaHeaders are set"))
+	}
 	return errors.Join(errs...)
 }
 
@@ -70,10 +87,12 @@ func (l Limit) check() error {
 	switch {
 	case l.Lockout < 0:
 		return errors.New("negative Lockout")
+	case l.Path != "" && l.Path[0] != '/':
+		return fmt.Errorf("the Path %q does not start with a slash", l.Path)
 	case l.RivalShare != 0 && l.Algorithm.kind == kindConcurrent:
 		return errors.New("RivalShare needs a rate, which Concurrent lacks")
 	}
-	return errors.Join(l.Algorithm.check(), checkShare("RivalShare", l.RivalShare))
+	return errors.Join(l.Algorithm.check(), span{l.From, l.Until}.check(), checkShare("RivalShare", l.RivalShare))
 }
 
 func checkShare(name string, share float64) error {

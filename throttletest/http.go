@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/http/httptrace"
+	"strings"
+	"time"
 )
 
 // RoundTrip answers a request in memory, once the whole response is written.
@@ -53,7 +55,7 @@ func (p *Provider) call(w http.ResponseWriter, r *http.Request) error {
 
 func (p *Provider) serve(w http.ResponseWriter, request received, trip trip) error {
 	charges := p.charges(request)
-	verdict := p.judge(charges)
+	verdict := p.judge(charges, p.faults(request))
 	if verdict.Wait == 0 {
 		defer p.release(charges)
 		if err := sleep(request.Context(), trip.service); err != nil {
@@ -68,6 +70,9 @@ func (p *Provider) charges(request received) []charge {
 	charges := make([]charge, 0, len(p.config.Limits))
 	for i := range p.config.Limits {
 		c := charge{accountID{limit: &p.config.Limits[i]}, 1}
+		if !strings.HasPrefix(request.URL.Path, c.limit.Path) || !(span{c.limit.From, c.limit.Until}).holds(time.Since(p.born)) {
+			continue
+		}
 		if c.limit.Cost != nil {
 			c.cost = c.limit.Cost(request.fresh())
 		}
@@ -80,6 +85,17 @@ func (p *Provider) charges(request received) []charge {
 		charges = append(charges, c)
 	}
 	return charges
+}
+
+// faults returns those that may refuse the request now.
+func (p *Provider) faults(request received) (faults []*Fault) {
+	for i := range p.config.Faults {
+		f := &p.config.Faults[i]
+		if f.during.holds(time.Since(p.born)) && (f.match == nil || f.match(request.fresh())) {
+			faults = append(faults, f)
+		}
+	}
+	return faults
 }
 
 // received is a request whose body is in memory, so that every hook can read it.

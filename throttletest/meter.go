@@ -83,6 +83,17 @@ func (m *Meter) Remaining(t time.Time) (units int, reset time.Time) {
 	return m.state.left(m.now)
 }
 
+func (m *Meter) quota(t time.Time) Quota {
+	size := m.algorithm.capacity
+	q := Quota{Size: size, Window: time.Duration(m.algorithm.nanosFor(float64(size)))}
+	q.Remaining, q.Reset = m.Remaining(t)
+	q.More = q.Reset
+	if q.Remaining+1 < size && q.Reset.After(m.now) {
+		q.More = m.now.Add(m.Wait(t, q.Remaining+1))
+	}
+	return q
+}
+
 // Release ends a call that [Meter.Allow] accepted. Only [Concurrent] gives the
 // units back.
 func (m *Meter) Release(cost int) {

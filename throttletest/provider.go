@@ -1,19 +1,18 @@
 package throttletest
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"slices"
 	"sync"
 	"time"
 )
 
-// strayWait is the wait that a stray throttle asks for.
-const strayWait = time.Second
-
 // A Provider is a fake API that enforces limits on every host and path. It is
 // safe for concurrent use, owns no goroutine, and never forgets a key.
 type Provider struct {
 	config Config
+	born   time.Time
 
 	mu        sync.Mutex
 	rng       *rand.Rand
@@ -49,7 +48,16 @@ func New(config Config) *Provider {
 		panic("throttletest: " + err.Error())
 	}
 	config.Limits = slices.Clone(config.Limits)
+	strays := Strays(config.StrayRate)
+	if !config.NoRetryAfter {
+		strays = strays.RetryAfter(time.Second)
+	}
+	config.Faults = append(slices.Clone(config.Faults), strays)
+	if config.QuotaHeaders {
+		config.Headers = FullAgain
+	}
 	return &Provider{
+		born:     time.Now(),
 		config:   config,
 		rng:      rand.New(rand.NewPCG(config.Seed, 0)),
 		accounts: map[accountID]*account{},
@@ -85,7 +93,7 @@ func (p *Provider) drawTrip() trip {
 }
 
 // judge counts a call that arrives now. An accepted one must be released.
-func (p *Provider) judge(charges []charge) Verdict {
+func (p *Provider) judge(charges []charge, faults []*Fault) Verdict {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := time.Now().Add(p.config.ClockSkew)
@@ -97,16 +105,18 @@ func (p *Provider) judge(charges []charge) Verdict {
 			v.Wait, refuser = wait, i
 		}
 	}
-	if v.Wait == 0 && p.rng.Float64() < p.config.StrayRate {
-		v.Wait = strayWait
+	for _, f := range faults {
+		if v.Wait == 0 && p.rng.Float64() < f.share {
+			v.Wait, v.fault = cmp.Or(f.wait, time.Second), f
+		}
 	}
 	for i, c := range charges {
 		meter := p.accounts[c.accountID].meter
 		if v.Wait == 0 {
 			meter.Allow(now, c.cost)
 		}
-		remaining, reset := meter.Remaining(now)
-		v.Quotas[i] = Quota{c.limit.Name, c.key, c.limit.Algorithm.capacity, remaining, reset}
+		v.Quotas[i] = meter.quota(now)
+		v.Quotas[i].Name, v.Quotas[i].Key = c.limit.Name, c.key
 	}
 	if refuser >= 0 {
 		v.RefusedBy = v.Quotas[refuser]

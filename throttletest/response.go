@@ -3,7 +3,6 @@ package throttletest
 import (
 	"cmp"
 	"net/http"
-	"slices"
 	"strconv"
 	"time"
 )
@@ -17,12 +16,15 @@ type Verdict struct {
 	// Arrived is when the call was counted, on the provider's clock.
 	Arrived time.Time
 	// Wait is how long a refused call should stay away, and zero for an accepted one.
+	// For a [Fault] that names no wait, it is a second.
 	Wait time.Duration
 	// RefusedBy is the limit that refused the call: of several, the one with the
-	// longest wait. It is zero for an accepted call and for a stray throttle.
+	// longest wait. It is zero for an accepted call and for a [Fault].
 	RefusedBy Quota
 	// Quotas has the limits that apply to the call, in the order of Config.Limits.
 	Quotas []Quota
+
+	fault *Fault // the one that refused the call, if any
 }
 
 // A Quota is the state of one limit for one key, just after a call.
@@ -33,24 +35,24 @@ type Quota struct {
 	Size int
 	// Remaining is the units left.
 	Remaining int
-	// Reset is when all units will be back, on the provider's clock.
-	Reset time.Time
+	// Window is how long the limit takes to grant Size units.
+	Window time.Duration
+	// More is when Remaining next rises, and Reset when all units will be back,
+	// on the provider's clock.
+	More, Reset time.Time
 }
 
 // RetryAfter returns Wait as the value of a Retry-After header: whole seconds,
 // rounded up.
 func (v Verdict) RetryAfter() string {
-	return strconv.FormatInt(int64((v.Wait+time.Second-1)/time.Second), 10)
+	return strconv.FormatInt(seconds(v.Wait), 10)
 }
 
 func (c *Config) respond(w http.ResponseWriter, r *http.Request, v Verdict) {
 	h := w.Header()
 	h.Set("Date", time.Now().Add(c.ClockSkew).UTC().Format(http.TimeFormat))
-	if c.QuotaHeaders && len(v.Quotas) > 0 {
-		q := slices.MinFunc(v.Quotas, func(a, b Quota) int { return cmp.Compare(a.Remaining, b.Remaining) })
-		h.Set("X-RateLimit-Limit", strconv.Itoa(q.Size))
-		h.Set("X-RateLimit-Remaining", strconv.Itoa(q.Remaining))
-		h.Set("X-RateLimit-Reset", strconv.FormatInt(q.Reset.Add(time.Second-1).Unix(), 10))
+	if c.Headers != nil && len(v.Quotas) > 0 {
+		c.Headers(h, v)
 	}
 	switch {
 	case v.Wait == 0 && c.Accept != nil:
@@ -60,9 +62,13 @@ func (c *Config) respond(w http.ResponseWriter, r *http.Request, v Verdict) {
 	case c.Refuse != nil:
 		c.Refuse(w, r, v)
 	default:
-		if !c.NoRetryAfter {
+		status, named := http.StatusTooManyRequests, !c.NoRetryAfter
+		if v.fault != nil {
+			status, named = cmp.Or(v.fault.status, status), v.fault.wait > 0
+		}
+		if named {
 			h.Set("Retry-After", v.RetryAfter())
 		}
-		w.WriteHeader(http.StatusTooManyRequests)
+		w.WriteHeader(status)
 	}
 }
