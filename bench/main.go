@@ -25,6 +25,7 @@ var suites = []suite.Suite{
 	dialSuite,
 	nginxSuite,
 	unknownSuite,
+	harmSuite,
 	scopeSuite,
 	sdksSuite,
 	costSuite,

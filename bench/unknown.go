@@ -18,7 +18,8 @@ var unknownSuite = suite.Suite{Name: "unknown", Title: "The limit is unknown or 
 type surprise struct {
 	name       string
 	calls      int                        // in each cell
-	only       func(scenario.Quota) bool  // the quotas it applies to; nil for all
+	lone       bool                       // one caller makes them all
+	only       func(scenario.Cell) bool   // the cells it applies to; nil for all
 	configured bool                       // the client is given the published quota
 	withheld   float64                    // the share of that quota which the provider does not allow
 	rival      float64                    // the share which another client spends
@@ -32,19 +33,29 @@ var surprises = []surprise{
 	{name: "no Retry-After", calls: 30_000, manner: func(c *throttletest.Config) { c.NoRetryAfter = true }},
 	{name: "60% of configured", calls: 30_000, configured: true, withheld: 0.4},
 	{name: "0.2% stray 429s", calls: 30_000, configured: true, manner: func(c *throttletest.Config) { c.StrayRate = 0.002 }},
+	{name: "unknown limit with 2% strays", calls: 30_000, manner: func(c *throttletest.Config) { c.StrayRate = 0.02 }},
 	{name: "headers, long windows", calls: 30_000, only: longFixed, manner: quotaHeaders},
 	{name: "headers, short windows", calls: 30_000, only: shortFixed, manner: quotaHeaders},
 	{name: "headers and 30% rival, long windows", calls: 30_000, only: longFixed, manner: quotaHeaders, rival: 0.3},
 	{name: "headers and 30% rival, short windows", calls: 30_000, only: shortFixed, manner: quotaHeaders, rival: 0.3},
-	{name: "30 s lockout", calls: 150_000, manner: func(c *throttletest.Config) { c.Limits[0].Lockout = 30 * time.Second }},
+	{name: "30 s lockout", calls: 150_000, manner: lockout},
+	{name: "lone caller, 30 s lockout", calls: 30_000, lone: true, only: withinOneCallersReach, manner: lockout},
+}
+
+func lockout(c *throttletest.Config) { c.Limits[0].Lockout = 30 * time.Second }
+
+// withinOneCallersReach selects the cells in which one caller can go well over the limit.
+func withinOneCallersReach(c scenario.Cell) bool {
+	trip := 2*(c.Network.Delay+c.Network.Jitter) + c.Network.Service
+	return c.Quota.Rate()*trip.Seconds() < 0.6
 }
 
 func quotaHeaders(c *throttletest.Config) { c.QuotaHeaders, c.ClockSkew = true, 7300*time.Millisecond }
 
 // A reset in whole seconds says little about a short window, so those are reported apart.
-func longFixed(q scenario.Quota) bool  { return fixed(q) && q.Per >= 10*time.Second }
-func shortFixed(q scenario.Quota) bool { return fixed(q) && !longFixed(q) }
-func fixed(q scenario.Quota) bool      { return q.Kind == scenario.Fixed || q.Kind == scenario.FromFirst }
+func longFixed(c scenario.Cell) bool  { return fixed(c.Quota) && c.Quota.Per >= 10*time.Second }
+func shortFixed(c scenario.Cell) bool { return fixed(c.Quota) && !longFixed(c) }
+func fixed(q scenario.Quota) bool     { return q.Kind == scenario.Fixed || q.Kind == scenario.FromFirst }
 
 func (s surprise) clients() []clients.Client {
 	if s.configured {
@@ -55,7 +66,7 @@ func (s surprise) clients() []clients.Client {
 
 func (s surprise) measure(t *testing.T, o suite.Options, c clients.Client) []outcome {
 	cells := slices.DeleteFunc(suite.Select(o.Cells, o.Set.Cells()), func(cell scenario.Cell) bool {
-		return s.only != nil && !s.only(cell.Quota)
+		return s.only != nil && !s.only(cell)
 	})
 	return suite.Simulate(t, cells, func(_ *testing.T, cell scenario.Cell) outcome {
 		enforced := scenario.Cell{Quota: cell.Quota.Share(1 - s.withheld), Network: cell.Network}
@@ -68,7 +79,11 @@ func (s surprise) measure(t *testing.T, o suite.Options, c clients.Client) []out
 		if s.configured {
 			told = cell.Quota
 		}
-		r := c.Start(load.SimulatedURL, throttletest.New(provider), told).Backlog(o.Scaled(s.calls), workers)
+		callers := workers
+		if s.lone {
+			callers = 1
+		}
+		r := c.Start(load.SimulatedURL, throttletest.New(provider), told).Backlog(o.Scaled(s.calls), callers)
 		return outcome{r, cell, enforced.Quota.Share(1-s.rival).Use(r.Accepted(), r.Took)}
 	})
 }
@@ -92,5 +107,5 @@ func runUnknown(t *testing.T, o suite.Options) []suite.Table {
 			}
 		}
 	}
-	return []suite.Table{summary, cells}
+	return []suite.Table{summary, recoveryTable(t, o), cells}
 }

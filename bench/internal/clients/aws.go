@@ -11,6 +11,7 @@ import (
 
 	"github.com/throttle/throttle/bench/internal/load"
 	"github.com/throttle/throttle/bench/internal/scenario"
+	"github.com/throttle/throttle/internal/sweep"
 )
 
 var errThrottled = errors.New("throttled")
@@ -25,7 +26,7 @@ var AWS = Client{"aws", func(base http.RoundTripper, _ scenario.Quota) http.Roun
 	// Every waiter wakes for every token. Letting one wait at a time sends at the
 	// same pace, for a small part of the CPU.
 	turn := make(chan struct{}, 1)
-	return retrying(load.Transport(func(r *http.Request) (*http.Response, error) {
+	return sweep.Retrying(load.Transport(func(r *http.Request) (*http.Response, error) {
 		turn <- struct{}{}
 		report, err := limiter.GetAttemptToken(tickingContext{r.Context()})
 		<-turn

@@ -7,9 +7,10 @@ import (
 
 	"github.com/throttle/throttle/bench/internal/load"
 	"github.com/throttle/throttle/bench/internal/scenario"
+	"github.com/throttle/throttle/internal/sweep"
 )
 
-const attempts = 5
+const attempts = sweep.Attempts
 
 // A Client is one way to call a rate-limited API.
 type Client struct {

@@ -8,7 +8,6 @@ import (
 	"github.com/throttle/throttle"
 	"github.com/throttle/throttle/bench/internal/load"
 	"github.com/throttle/throttle/bench/internal/scenario"
-	"github.com/throttle/throttle/budget"
 )
 
 // Ours is a throttle.Transport with every default, and the quota if there is one.
@@ -43,21 +42,7 @@ var NeverWidening = Client{"never-widening", func(base http.RoundTripper, q scen
 }}
 
 // Limit returns a quota as a user would configure it.
-func Limit(q scenario.Quota) budget.Limit {
-	switch q.Kind {
-	case scenario.Fixed, scenario.FromFirst:
-		return budget.FixedWindow(q.N, q.Per)
-	case scenario.Log:
-		return budget.SlidingWindow(q.N, q.Per)
-	case scenario.Counter:
-		return budget.SlidingCounter(q.N, q.Per)
-	case scenario.Bucket:
-		return budget.TokenBucket(q.N, q.Per, q.Burst)
-	case scenario.Leaky:
-		return budget.LeakyBucket(q.N, q.Per)
-	}
-	panic("unknown kind of quota: " + q.Kind)
-}
+var Limit = scenario.Quota.Limit
 
 type tenantKey struct{}
 

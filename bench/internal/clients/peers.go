@@ -6,17 +6,17 @@ import (
 
 	"github.com/failsafe-go/failsafe-go/failsafehttp"
 	"github.com/failsafe-go/failsafe-go/ratelimiter"
-	"github.com/hashicorp/go-retryablehttp"
 	"go.uber.org/ratelimit"
 	"golang.org/x/time/rate"
 
 	"github.com/throttle/throttle/bench/internal/load"
 	"github.com/throttle/throttle/bench/internal/scenario"
+	"github.com/throttle/throttle/internal/sweep"
 )
 
 // Retry is go-retryablehttp with no limiter.
 var Retry = Client{"retry", func(base http.RoundTripper, _ scenario.Quota) http.RoundTripper {
-	return retrying(base)
+	return sweep.Retrying(base)
 }}
 
 // RateBurst is x/time/rate with the published burst, under go-retryablehttp.
@@ -31,7 +31,7 @@ var RateOne = Client{"rate-1", func(base http.RoundTripper, q scenario.Quota) ht
 // Uber is go.uber.org/ratelimit with its default slack, under go-retryablehttp.
 var Uber = Client{"uber", func(base http.RoundTripper, q scenario.Quota) http.RoundTripper {
 	limiter := ratelimit.New(q.N, ratelimit.Per(q.Per))
-	return retrying(load.Transport(func(r *http.Request) (*http.Response, error) {
+	return sweep.Retrying(load.Transport(func(r *http.Request) (*http.Response, error) {
 		limiter.Take()
 		return base.RoundTrip(r)
 	}))
@@ -43,22 +43,9 @@ var FailsafeSmooth = failsafe("failsafe-smooth", ratelimiter.NewSmoothBuilder[*h
 // FailsafeBursty is failsafe-go's fixed window, under its own retry policy.
 var FailsafeBursty = failsafe("failsafe-bursty", ratelimiter.NewBurstyBuilder[*http.Response])
 
-func retrying(base http.RoundTripper) http.RoundTripper {
-	c := retryablehttp.NewClient()
-	c.HTTPClient = &http.Client{Transport: base}
-	c.RetryMax = attempts - 1
-	c.Logger = nil
-	return &retryablehttp.RoundTripper{Client: c}
-}
-
 func rateLimited(base http.RoundTripper, q scenario.Quota) http.RoundTripper {
 	limiter := rate.NewLimiter(rate.Limit(q.Rate()), q.Burst)
-	return retrying(load.Transport(func(r *http.Request) (*http.Response, error) {
-		if err := limiter.Wait(r.Context()); err != nil {
-			return nil, err
-		}
-		return base.RoundTrip(r)
-	}))
+	return sweep.Retrying(sweep.Paced(base, func(*http.Request) *rate.Limiter { return limiter }))
 }
 
 func failsafe(name string, limiter func(uint, time.Duration) ratelimiter.Builder[*http.Response]) Client {
