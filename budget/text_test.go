@@ -23,6 +23,55 @@ var texts = map[string]Limit{
 	"9/month clock UTC":         Monthly(9, time.UTC),
 	"Concurrent 4":              Concurrent(4),
 	"Unlimited":                 Unlimited(),
+
+	"5k/h":                          SlidingWindow(5000, time.Hour),
+	"1M/day":                        SlidingWindow(1_000_000, day),
+	"100/M":                         SlidingWindow(100, time.Minute),
+	"1.5 million API calls a week":  SlidingWindow(1_500_000, 7*day),
+	"10\u00a0000 queries daily":     SlidingWindow(10_000, day),
+	"60 rpm":                        SlidingWindow(60, time.Minute),
+	"10QPS, with bursts of 1k":      TokenBucket(10, time.Second, 1000),
+	"14 TPS":                        SlidingWindow(14, time.Second),
+	"30000 TPM":                     SlidingWindow(30_000, time.Minute),
+	"200 RPD clock UTC":             OnClock(200, day, time.UTC),
+	"3k emails monthly clock UTC":   Monthly(3000, time.UTC),
+	"0.5/s":                         SlidingWindow(1, 2*time.Second),
+	"0.3/s leaky":                   LeakyBucket(1, 3333333334),
+	"2.5/s (burst 10)":              TokenBucket(2, 800*time.Millisecond, 10),
+	"010/1.5 days":                  SlidingWindow(10, 36*time.Hour),
+	"300 requests every 5 minutes":  SlidingWindow(300, 5*time.Minute),
+	"Up to 50 per 10-second window": SlidingWindow(50, 10*time.Second),
+	"4 concurrent requests":         Concurrent(4),
+	"max 4 calls at a time":         Concurrent(4),
+}
+
+func TestUnits(t *testing.T) {
+	for text, want := range map[string]string{
+		"30k TPM": "tokens", "5 OTPM": "output-tokens", "900 Points/min": "points", "1 message per second": "messages",
+		"14 TPS": "", "60 requests/m": "", "4 concurrent": "",
+	} {
+		if _, got, err := ParseWithUnit(text); got != want || err != nil {
+			t.Errorf("%q counts %q, %v; want %q", text, got, err, want)
+		}
+	}
+}
+
+func TestDescribe(t *testing.T) {
+	for text, want := range map[string]string{
+		"100/M":             "100 requests in any 1 minute",
+		"30k TPM":           "30000 tokens in any 1 minute",
+		"0.5/s":             "1 request in any 2 seconds",
+		"5/500ms leaky":     "5 requests every 0.5 seconds, evenly spaced",
+		"5/90m burst 9":     "5 requests every 90 minutes, in bursts of up to 9",
+		"5/48h fixed":       "5 requests in each window of 2 days",
+		"5/h clock UTC":     "5 requests every 1 hour, by the clock in UTC",
+		"5/month clock UTC": "5 requests every calendar month in UTC",
+		"4 concurrent":      "4 requests at a time",
+	} {
+		if l, unit, _ := ParseWithUnit(text); l.Describe(unit) != want {
+			t.Errorf("%q is described as %q, want %q", text, l.Describe(unit), want)
+		}
+	}
 }
 
 func TestParse(t *testing.T) {
@@ -36,6 +85,12 @@ func TestParse(t *testing.T) {
 		"60":                      "want a form",
 		"0/s":                     "count is 0",
 		"1,5/s":                   "whole number",
+		"1.500/h":                 "write 1500 or 1.5000",
+		"0.5/s fixed":             "whole number",
+		"2.5 concurrent":          "whole number",
+		"0.0000000001/day":        "ten years",
+		"5 bananas/s":             "want a form",
+		"1M/month":                "where the month begins",
 		"10/fortnight":            "want a period",
 		"10/0s":                   "period is 0s",
 		"10/999999999d":           "want a period",

@@ -11,7 +11,8 @@ import (
 	"github.com/throttle/throttle/configfile"
 )
 
-// describe shows how a valid file was read: "60/m", say, as "60/1m sliding".
+// describe shows how a valid file was read. It spells out each period, since
+// whoever wrote "100/M" may have meant a month.
 func describe(out io.Writer, file *configfile.File) error {
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(w, "The file is valid.")
@@ -20,6 +21,9 @@ func describe(out io.Writer, file *configfile.File) error {
 		fmt.Fprintf(w, "\n/%s -> %s://%s%s\n", u.Name, u.URL.Scheme, u.URL.Host, clause("on plan", d.Plan))
 		for _, r := range d.Rules {
 			fmt.Fprintf(w, "  %s\t%s\n", cmp.Or(r.Name, "-"), describeRule(r))
+			if r.Limit.Shape() != 0 {
+				fmt.Fprintf(w, "  \t  %s\n", r.Limit.Describe(r.Unit))
+			}
 		}
 	}
 	if file.Redis.URL != "" {
