@@ -47,9 +47,9 @@ type Limit struct {
 	// Path narrows the limit to the paths that start with it, so that each
 	// endpoint can have a quota of its own.
 	Path string
-	// From and Until narrow the limit to a span of time, which counts from [New].
-	// If Until is zero, it never ends. To make a quota fall and rise again, add a
-	// lower limit for a while.
+	// From and Until narrow the limit to a span of time, which counts from the
+	// provider's first call. If Until is zero, it never ends. To make a quota fall
+	// and rise again, add a lower limit for a while.
 	From, Until time.Duration
 	// Key gives each of its results a quota of its own. By default all calls share one.
 	Key func(*http.Request) string

@@ -25,8 +25,8 @@ func Strays(share float64) Fault { return Fault{share: share} }
 // for each call, from many goroutines.
 func Poisoned(match func(*http.Request) bool) Fault { return Fault{match: match, share: 1} }
 
-// Outage refuses every call between two times, which count from [New]. If until
-// is zero, it never ends.
+// Outage refuses every call between two times, which count from the provider's
+// first call. If until is zero, it never ends.
 func Outage(from, until time.Duration) Fault { return Fault{share: 1, during: span{from, until}} }
 
 // RetryAfter makes the refusals ask for a wait. Zero names none.

@@ -54,8 +54,9 @@ func (p *Provider) call(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (p *Provider) serve(w http.ResponseWriter, request received, trip trip) error {
-	charges := p.charges(request)
-	verdict := p.judge(charges, p.faults(request))
+	age := p.age()
+	charges := p.charges(request, age)
+	verdict := p.judge(charges, p.faults(request, age))
 	if verdict.Wait == 0 {
 		defer p.release(charges)
 		if err := sleep(request.Context(), trip.service); err != nil {
@@ -66,11 +67,11 @@ func (p *Provider) serve(w http.ResponseWriter, request received, trip trip) err
 	return nil
 }
 
-func (p *Provider) charges(request received) []charge {
+func (p *Provider) charges(request received, age time.Duration) []charge {
 	charges := make([]charge, 0, len(p.config.Limits))
 	for i := range p.config.Limits {
 		c := charge{accountID{limit: &p.config.Limits[i]}, 1}
-		if !strings.HasPrefix(request.URL.Path, c.limit.Path) || !(span{c.limit.From, c.limit.Until}).holds(time.Since(p.born)) {
+		if !strings.HasPrefix(request.URL.Path, c.limit.Path) || !(span{c.limit.From, c.limit.Until}).holds(age) {
 			continue
 		}
 		if c.limit.Cost != nil {
@@ -88,10 +89,10 @@ func (p *Provider) charges(request received) []charge {
 }
 
 // faults returns those that may refuse the request now.
-func (p *Provider) faults(request received) (faults []*Fault) {
+func (p *Provider) faults(request received, age time.Duration) (faults []*Fault) {
 	for i := range p.config.Faults {
 		f := &p.config.Faults[i]
-		if f.during.holds(time.Since(p.born)) && (f.match == nil || f.match(request.fresh())) {
+		if f.during.holds(age) && (f.match == nil || f.match(request.fresh())) {
 			faults = append(faults, f)
 		}
 	}

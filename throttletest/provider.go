@@ -12,12 +12,11 @@ import (
 // safe for concurrent use, owns no goroutine, and never forgets a key.
 type Provider struct {
 	config Config
-	born   time.Time
 
 	mu        sync.Mutex
 	rng       *rand.Rand
 	accounts  map[accountID]*account
-	connected time.Time // when the first dial ends
+	firstCall time.Time
 	inService int
 	counts    Counts
 }
@@ -57,7 +56,6 @@ func New(config Config) *Provider {
 		config.Headers = FullAgain
 	}
 	return &Provider{
-		born:     time.Now(),
 		config:   config,
 		rng:      rand.New(rand.NewPCG(config.Seed, 0)),
 		accounts: map[accountID]*account{},
@@ -84,12 +82,20 @@ func (p *Provider) Counts() Counts {
 func (p *Provider) drawTrip() trip {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.connected.IsZero() {
-		p.connected = time.Now().Add(p.config.Network.FirstDial)
+	if p.firstCall.IsZero() {
+		p.firstCall = time.Now()
 	}
 	t := p.config.Network.draw(p.rng)
-	t.dial = time.Until(p.connected)
+	t.dial = time.Until(p.firstCall.Add(p.config.Network.FirstDial))
 	return t
+}
+
+// age is the time since the first call. It does not count from New, which may
+// have run outside the test's bubble, on another clock.
+func (p *Provider) age() time.Duration {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return max(0, time.Since(p.firstCall))
 }
 
 // judge counts a call that arrives now. An accepted one must be released.

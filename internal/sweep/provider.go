@@ -7,7 +7,7 @@ import (
 	"github.com/throttle/throttle/throttletest"
 )
 
-// provider returns the world's provider, whose life starts now.
+// provider returns the world's provider, with nothing spent.
 func (w World) provider() *throttletest.Provider {
 	return throttletest.New(throttletest.Config{
 		Seed:         w.seed,
