@@ -47,14 +47,18 @@ func (l *Limit) grain() time.Duration {
 }
 
 func (w *windowState) charge(l *Limit, date Instant, n int64) {
-	w.spent += n
-	i := len(w.log)
-	if l.ByClock() && i > 0 && date+2*l.guard() < w.log[i-1].expires {
+	if i := len(w.log); l.ByClock() && i > 0 && date+2*l.guard() < w.log[i-1].expires {
 		w.log[i-1].units += n // the same window: no need to ask the calendar
+		w.spent += n
 		return
 	}
-	expires, grain := l.expiry(date), l.grain()
-	cell := expires - expires%grain
+	w.add(l.expiry(date), n, l.grain())
+}
+
+// add logs n units, in one entry with any others that expire within the same grain.
+func (w *windowState) add(expires Instant, n int64, grain time.Duration) {
+	w.spent += n
+	i, cell := len(w.log), expires-expires%grain
 	for i > 0 && w.log[i-1].expires >= cell+grain {
 		i--
 	}
