@@ -2,12 +2,12 @@ package redisstore
 
 import (
 	"fmt"
-	"math/bits"
 	"slices"
 	"strconv"
 	"time"
 
 	"github.com/throttle/throttle/budget"
+	"github.com/throttle/throttle/internal/grain"
 	"github.com/throttle/throttle/store"
 )
 
@@ -80,7 +80,7 @@ func encode(prefix string, b *store.Batch) (keys []string, argument []byte) {
 			onClock = 1
 		}
 		fields := strconv.AppendFloat(list{}.numbers(int64(l.Shape()), l.Size()), l.Rate()/1e6, 'g', -1, 64)
-		limits = limits.array(list(append(fields, ',')).numbers(micros(l.Period()), onClock))
+		limits = limits.array(list(append(fields, ',')).numbers(grain.Micros(l.Period()), onClock))
 	}
 	for _, w := range r.wants.values {
 		wants = wants.array(make(list, 0, 64).numbers(w.limit, w.units, w.reserve, w.term, w.grain))
@@ -110,7 +110,7 @@ func (r *request) updates(updates []store.Update) list {
 	l := make(list, 0, 64*len(updates))
 	for _, u := range updates {
 		l = l.numbers(int64(u.Op), fixedKeys+r.keys.of(u.Key), r.limit(u.Limit), int64(u.Stamp),
-			micros(u.From), grain(u.Limit, u.From), micros(u.To), grain(u.Limit, u.To), u.Units, u.Used)
+			grain.Micros(u.From), grain.Of(u.Limit, u.From), grain.Micros(u.To), grain.Of(u.Limit, u.To), u.Units, u.Used)
 	}
 	return l
 }
@@ -127,7 +127,7 @@ func (r *request) claims(claims []store.Claim) list {
 			if d.Unchecked {
 				d.Reserve = unchecked
 			}
-			w := want{r.limit(d.Limit), d.Units, d.Reserve, micros(d.Term), grain(d.Limit, d.Term)}
+			w := want{r.limit(d.Limit), d.Units, d.Reserve, grain.Micros(d.Term), grain.Of(d.Limit, d.Term)}
 			l = l.numbers(fixedKeys+r.keys.of(d.Key), r.wants.of(w))
 		}
 	}
@@ -140,26 +140,6 @@ func (r *request) limit(l *budget.Limit) int64 {
 		return 0
 	}
 	return r.limits.of(*l)
-}
-
-// micros rounds up, since every duration here is safe when it is too long.
-func micros(d time.Duration) int64 { return (d + time.Microsecond - 1).Microseconds() }
-
-// grain returns the microseconds to which the end of a term is rounded up, so
-// that a budget's log stays short however large its limit.
-func grain(l *budget.Limit, term time.Duration) int64 {
-	var span time.Duration
-	switch {
-	case l == nil:
-	case l.ByClock():
-		span = min(l.Period()/128, 100*time.Millisecond)
-	case l.Size() <= 128:
-	case l.Shape() == budget.Bucket:
-		span = term / 2
-	default:
-		span = max(l.Period(), term/2) / 64
-	}
-	return 1 << max(0, bits.Len64(uint64(max(0, span.Microseconds())))-1)
 }
 
 // decode reads the script's answer.

@@ -1,5 +1,12 @@
-// Package store is what a shared store must provide. Programs that only use a
-// store, such as redisstore's, do not need it.
+// Package store defines what a shared store must do. A program that only uses
+// one, from package sqlitestore or redisstore, does not need it.
+//
+// A store keeps budgets and pauses for several Transports, here called replicas.
+// Each replica sends it a [Batch] at a time for a destination, and gets an [Answer].
+//
+// To write a store on a database with transactions, use package ledger, which
+// implements all of this. Implement [Store] yourself only if the accounting must
+// run on the server. Either way, test it with package storetest.
 package store
 
 import (
@@ -9,38 +16,47 @@ import (
 	"github.com/throttle/throttle/budget"
 )
 
-// Store keeps budgets and pauses for several processes, here called replicas.
-// Package redisstore has one. A Store only does arithmetic: the queue, and what
-// happens in an outage, stay with the Transport.
+// Store keeps budgets and pauses for several replicas. It only does the
+// accounting: the queue, and what happens in an outage, stay with the Transport.
 type Store interface {
 	// Exchange applies a batch atomically, by the store's own clock. If it gets
-	// the same batch twice, it applies it once. It must be safe for concurrent
-	// use. An error is taken for an outage unless it wraps [budget.ErrStoreSetup].
+	// the same batch twice, it applies it once, and it refuses one that is older
+	// than the replica's last. It must be safe for concurrent use. An error
+	// starts an outage, unless it wraps [budget.ErrStoreSetup].
 	Exchange(context.Context, *Batch) (Answer, error)
+}
+
+// OutageDefaulter is a [Store] that chooses its own defaults for
+// throttle.Config.Outage. The usual ones suit a server, which is taken to be
+// unreachable when it is slow. A local file that is slow is only busy.
+type OutageDefaulter interface {
+	// OutageDefaults returns whether to refuse calls during an outage, and how
+	// long an exchange may take before one begins.
+	OutageDefaults() (refuse bool, timeout time.Duration)
 }
 
 const (
 	// SlotLease is how long a replica keeps its slots without a [Holding] update.
 	SlotLease = 6 * time.Second
-	// PlaceLease is the longest that it keeps its place in line without asking again.
+	// PlaceLease is the longest that a replica keeps its place in line without asking again.
 	PlaceLease = 5 * time.Second
 )
 
-// Batch is all that one replica has for the store about one destination.
+// Batch is everything that one replica has to tell or ask about one destination.
 type Batch struct {
-	Scope   uint64 // the destination; keys are unique only within it
-	Replica uint64
+	Scope   uint64 // a hash of the destination; keys are unique only within it
+	Replica uint64 // a random number that stands for the sender
 	Serial  uint64 // grows with each batch of the replica
 
-	// Epoch is that of the replica's last Answer, or zero. If the store has
-	// another, it has lost its state: it applies nothing and answers with the new one.
+	// Epoch is the Epoch of the replica's last Answer, or zero. If the store's
+	// differs, it has lost its state: it applies nothing and answers with the new one.
 	Epoch Stamp
 	// Keep, if not zero, asks for a count of the replicas, with this one among
-	// them. The store remembers its epoch for that long.
+	// them. The store must remember its epoch for that long.
 	Keep time.Duration
 
 	Updates []Update // applied first
-	Claims  []Claim  // in order
+	Claims  []Claim  // decided in order
 }
 
 // Stamp is a reading of the store's clock, in microseconds.
@@ -56,14 +72,14 @@ type Claim struct {
 	Peek bool
 }
 
-// Draw is a claim on one budget.
+// Draw is what a [Claim] needs from one budget.
 type Draw struct {
 	Key     uint64
 	Limit   *budget.Limit // nil if only a pause matters
 	Units   int64
 	Reserve int64 // units that must be left over
-	// Term is how long the charge runs unless it is moved: until a bucket counts
-	// the call as arrived, until a window returns its units, or a slot's lease.
+	// Term is how long the charge lasts, unless a [Move] changes it. At its end a
+	// window gets the units back, a bucket starts to refill them, or a slot is freed.
 	Term time.Duration
 	// Unchecked charges the units even if they are not there.
 	Unchecked bool
@@ -85,7 +101,7 @@ const (
 	Reset
 )
 
-// Update changes a budget after the fact.
+// Update changes a budget without asking. Its Op says which fields count.
 type Update struct {
 	Op          Op
 	Key         uint64
@@ -97,7 +113,8 @@ type Update struct {
 
 // Answer is the store's reply to a [Batch].
 type Answer struct {
-	Stamp, Epoch Stamp
+	Stamp Stamp // when the batch was applied
+	Epoch Stamp // when the store began to keep this destination
 	// Replicas is how many have lately asked for a count, and Rank is this one's
 	// place among them, from 0. They are set if the batch had Keep.
 	Replicas, Rank int
@@ -121,8 +138,8 @@ const (
 // Result is the store's reply to a [Claim].
 type Result struct {
 	Outcome Outcome
-	Draw    int           // the one that holds the call up longest
-	Wait    time.Duration // before it is worth asking again; zero if time will not tell
+	Draw    int           // the index of the draw that delays the call longest
+	Wait    time.Duration // before it is worth asking again; zero if only a freed slot will help
 	Left    []int64       // for each draw, after any charge; negative in debt
 	Rivals  int           // other replicas that stand in line for these budgets
 }

@@ -1,0 +1,82 @@
+package ledger
+
+import (
+	"errors"
+	"time"
+
+	"github.com/throttle/throttle/budget"
+	"github.com/throttle/throttle/internal/grain"
+	"github.com/throttle/throttle/store"
+)
+
+type instant = budget.Instant
+
+const (
+	answerLife  = time.Minute // how long a repeated batch is recognised
+	longestWait = 3e15 * time.Microsecond
+)
+
+var errOvertaken = errors.New("ledger: a later batch of this replica has already been applied")
+
+// An exchange is one attempt to apply a batch. It does what redisstore's script
+// does, and a test gives both the same random batches.
+type exchange struct {
+	batch  *store.Batch
+	keys   keys
+	values [][]byte // as read, by key
+	writes []Record
+
+	now     instant // a whole number of microseconds
+	budgets []sharedBudget
+}
+
+func (x *exchange) run(clock time.Time) (store.Answer, error) {
+	var (
+		dest destination
+		last lastAnswer
+	)
+	if err := errors.Join(x.read(destinationKey, &dest), x.read(answerKey, &last)); err != nil {
+		return store.Answer{}, err
+	}
+	if x.values[answerKey] != nil && last.serial >= x.batch.Serial {
+		if last.serial > x.batch.Serial {
+			return store.Answer{}, errOvertaken
+		}
+		return last.Answer, nil
+	}
+
+	x.now = dest.tick(instant(clock.UnixMicro()) * time.Microsecond)
+	answer := store.Answer{Stamp: store.Stamp(x.now.Microseconds())}
+	if x.batch.Keep > 0 || dest.epoch == 0 {
+		dest.keep(x.batch.Keep)
+		if err := x.count(&answer); err != nil {
+			return store.Answer{}, err
+		}
+	}
+	x.write(destinationKey, &dest, dest.expires)
+	if answer.Epoch = dest.epoch; answer.Lost(x.batch) {
+		return answer, nil
+	}
+
+	if err := x.readBudgets(); err != nil {
+		return store.Answer{}, err
+	}
+	for i := range x.batch.Updates {
+		if err := x.update(&x.batch.Updates[i]); err != nil {
+			return store.Answer{}, err
+		}
+	}
+	answer.Results = x.decideClaims()
+	x.writeBudgets()
+	x.write(answerKey, &lastAnswer{x.batch.Serial, answer}, x.now+answerLife)
+	return answer, nil
+}
+
+// after returns the time d from now.
+func (x *exchange) after(d time.Duration) instant { return end(x.now, nil, d) }
+
+// end returns when a term that began at start is over, rounded up as fits the limit.
+func end(start instant, limit *budget.Limit, term time.Duration) instant {
+	at, step := start.Microseconds()+grain.Micros(min(term, longestWait)), grain.Of(limit, term)
+	return instant((at+step-1)/step*step) * time.Microsecond
+}

@@ -1,0 +1,69 @@
+// Package ledger makes a shared store out of any database that has transactions.
+//
+// The ledger does all of the accounting. The database only keeps bytes under
+// keys, which takes one method: see [Backend]. Package sqlitestore is built this
+// way, and package storetest tests the result.
+package ledger
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/throttle/throttle/store"
+)
+
+// Backend is a database that a ledger keeps its records in.
+type Backend interface {
+	// Transact reads the value of each key, calls change, and writes the records
+	// that change returns, all as one transaction. If change fails, Transact
+	// writes nothing and returns that error. After a conflict it may start
+	// again, and call change again. It must be safe for concurrent use.
+	//
+	// Keys are distinct, and at most 40 ASCII characters. Transactions that have
+	// any key in common have the same first key, and each of them writes it, so
+	// a lock or a version check on that key alone keeps them apart.
+	//
+	// An error starts an outage, unless it wraps [budget.ErrStoreSetup].
+	Transact(ctx context.Context, keys []string, change Change) error
+}
+
+// Change works out what a transaction writes. It gets the time, read after any
+// lock was taken, and a value for each key: nil if there is none. It does not
+// keep or modify the values. Use the database's clock if it has one; otherwise
+// the hosts' clocks must agree to well within a minute.
+type Change func(now time.Time, values [][]byte) ([]Record, error)
+
+// Record is a value to write, under one of the transaction's keys.
+type Record struct {
+	Key   string
+	Value []byte
+	// Expires is when the record is of no more use. The Backend should delete it
+	// some time after that, and may go on returning it until then.
+	Expires time.Time
+}
+
+// Store is a [store.Store] on a [Backend]. It is safe for concurrent use.
+type Store struct{ backend Backend }
+
+// New returns a Store that keeps its records in backend.
+func New(backend Backend) *Store { return &Store{backend} }
+
+// Exchange implements [store.Store], in one transaction.
+func (s *Store) Exchange(ctx context.Context, batch *store.Batch) (store.Answer, error) {
+	keys := keysOf(batch)
+	var answer store.Answer
+	err := s.backend.Transact(ctx, keys.names, func(now time.Time, values [][]byte) ([]Record, error) {
+		if len(values) != len(keys.names) {
+			return nil, setupError(fmt.Errorf("the backend gave %d values for %d keys", len(values), len(keys.names)))
+		}
+		x := exchange{batch: batch, keys: keys, values: values}
+		var err error
+		answer, err = x.run(now)
+		return x.writes, err
+	})
+	if err != nil {
+		return store.Answer{}, err
+	}
+	return answer, nil
+}

@@ -1,0 +1,126 @@
+package ledger
+
+import (
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"time"
+
+	"github.com/throttle/throttle/budget"
+	"github.com/throttle/throttle/internal/varint"
+	"github.com/throttle/throttle/store"
+)
+
+// A value is one byte of version, a record's numbers, and a CRC-32 of both.
+// Later releases must read every version that was released.
+const version = 1
+
+// A record is what one key holds. Its zero value stands for an absent key.
+type record interface {
+	appendTo([]byte) []byte
+	readFrom(*varint.Reader) error
+}
+
+func setupError(err error) error { return fmt.Errorf("ledger: %w: %w", budget.ErrStoreSetup, err) }
+
+func (x *exchange) read(key int, into record) error {
+	if x.values[key] == nil {
+		return nil
+	}
+	if err := decode(x.values[key], into); err != nil {
+		return setupError(fmt.Errorf("the record %q %w", x.keys.names[key], err))
+	}
+	return nil
+}
+
+func (x *exchange) write(key int, r record, expires instant) {
+	value := append(make([]byte, 0, len(x.values[key])+64), version)
+	x.writes = append(x.writes, Record{Key: x.keys.names[key], Value: withChecksum(r.appendTo(value)), Expires: time.Unix(0, int64(expires))})
+}
+
+func withChecksum(data []byte) []byte {
+	return binary.BigEndian.AppendUint32(data, crc32.ChecksumIEEE(data))
+}
+
+func decode(value []byte, into record) error {
+	n := len(value) - crc32.Size
+	if n < 1 || binary.BigEndian.Uint32(value[n:]) != crc32.ChecksumIEEE(value[:n]) {
+		return errors.New("is damaged: its checksum is wrong")
+	}
+	if value[0] != version {
+		return fmt.Errorf("is version %d, and this release reads version %d; upgrade throttle", value[0], version)
+	}
+	r := varint.NewReader(value[1:n])
+	if err := cmp.Or(into.readFrom(r), r.Close()); err != nil {
+		return fmt.Errorf("is damaged: %w", err)
+	}
+	return nil
+}
+
+func (d *destination) appendTo(data []byte) []byte {
+	return varint.Append(data, int64(d.epoch), int64(d.expires), int64(d.now), int64(d.clock))
+}
+
+func (d *destination) readFrom(r *varint.Reader) error {
+	d.epoch, d.expires, d.now, d.clock = store.Stamp(r.Next()), instant(r.Next()), instant(r.Next()), instant(r.Next())
+	return nil
+}
+
+func (p *peers) appendTo(data []byte) []byte {
+	data = varint.Append(data, int64(len(*p)))
+	for _, p := range *p {
+		data = varint.Append(data, int64(p.replica), p.units, int64(p.expires))
+	}
+	return data
+}
+
+func (p *peers) readFrom(r *varint.Reader) error {
+	*p = make(peers, r.Count())
+	for i := range *p {
+		(*p)[i] = peer{replica: uint64(r.Next()), units: r.Next(), expires: instant(r.Next())}
+	}
+	return nil
+}
+
+func (b *sharedBudget) appendTo(data []byte) []byte {
+	data = varint.Append(data, int64(b.pausedUntil), int64(b.idleAt))
+	data, _ = b.account.AppendBinary(b.holders.appendTo(b.line.appendTo(data))) // it never fails
+	return data
+}
+
+func (b *sharedBudget) readFrom(r *varint.Reader) error {
+	b.pausedUntil, b.idleAt = instant(r.Next()), instant(r.Next())
+	return cmp.Or(b.line.readFrom(r), b.holders.readFrom(r), b.account.UnmarshalBinary(r.Rest()))
+}
+
+// A lastAnswer is the record of a replica's latest batch, kept so that a repeat
+// of the batch gets the same answer and changes nothing.
+type lastAnswer struct {
+	serial uint64
+	store.Answer
+}
+
+func (a *lastAnswer) appendTo(data []byte) []byte {
+	data = varint.Append(data, int64(a.serial), int64(a.Stamp), int64(a.Epoch), int64(a.Replicas), int64(a.Rank), int64(len(a.Results)))
+	for _, r := range a.Results {
+		data = varint.Append(data, int64(r.Outcome), int64(r.Draw), int64(r.Wait), int64(r.Rivals), int64(len(r.Left)))
+		data = varint.Append(data, r.Left...)
+	}
+	return data
+}
+
+func (a *lastAnswer) readFrom(r *varint.Reader) error {
+	a.serial, a.Stamp, a.Epoch, a.Replicas, a.Rank = uint64(r.Next()), store.Stamp(r.Next()), store.Stamp(r.Next()), int(r.Next()), int(r.Next())
+	a.Results = make([]store.Result, r.Count())
+	for i := range a.Results {
+		result := &a.Results[i]
+		result.Outcome, result.Draw, result.Wait, result.Rivals = store.Outcome(r.Next()), int(r.Next()), time.Duration(r.Next()), int(r.Next())
+		result.Left = make([]int64, r.Count())
+		for j := range result.Left {
+			result.Left[j] = r.Next()
+		}
+	}
+	return nil
+}
