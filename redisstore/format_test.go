@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/throttle/throttle/budget"
+	"github.com/throttle/throttle/internal/fleettest"
 	"github.com/throttle/throttle/internal/redistest"
 )
 
@@ -40,11 +41,11 @@ func TestStateOfVersion1Opens(t *testing.T) {
 			if err := server.Client().Set(bg, key, state, 0).Err(); err != nil {
 				t.Fatal(err)
 			}
-			runFleet(t, newVirtualStore(t, server.Addr), func(f *fleet) {
-				f.join(1, limited(c.limit))
-				f.wantPasses(bg, "/", 8, c.before)
-				f.sleepUntil(c.later)
-				f.wantPasses(bg, "/", 8, c.after)
+			fleettest.Run(t, onServer(server.Addr), func(f *fleettest.Fleet) {
+				f.Join(1, fleettest.Limited(c.limit))
+				f.WantPasses(bg, "/", 8, c.before)
+				f.SleepUntil(c.later)
+				f.WantPasses(bg, "/", 8, c.after)
 			})
 		})
 	}

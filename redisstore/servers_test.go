@@ -22,6 +22,7 @@ import (
 
 	"github.com/throttle/throttle"
 	"github.com/throttle/throttle/budget"
+	"github.com/throttle/throttle/internal/fleettest"
 	"github.com/throttle/throttle/internal/redistest"
 	"github.com/throttle/throttle/store"
 	"github.com/throttle/throttle/throttletest"
@@ -86,7 +87,7 @@ func (r *replica) passes(host string, n int) (went int) {
 
 func (r *replica) wantPasses(n, want int) {
 	r.t.Helper()
-	if got := r.passes(apiHost, n); got != want {
+	if got := r.passes(fleettest.Host, n); got != want {
 		r.t.Fatalf("%d of %d calls went, want %d", got, n, want)
 	}
 }
@@ -106,7 +107,7 @@ func (r *replica) await(kind throttle.EventKind) {
 func (r *replica) awaitSpent(least int64) (spent int64) {
 	r.t.Helper()
 	redistest.Await(r.t, fmt.Sprint(least, " units to be spent"), func() bool {
-		u, err := r.Usage(bg, throttle.Budget{Host: apiHost})
+		u, err := r.Usage(bg, throttle.Budget{Host: fleettest.Host})
 		if errors.Is(err, budget.ErrStoreSetup) {
 			r.t.Fatal(err)
 		}
@@ -116,7 +117,7 @@ func (r *replica) awaitSpent(least int64) (spent int64) {
 	return spent
 }
 
-var twentyAnHour = limited(budget.SlidingWindow(20, time.Hour))
+var twentyAnHour = fleettest.Limited(budget.SlidingWindow(20, time.Hour))
 
 // survives has a replica spend before and during some trouble, and checks that
 // all of it counts afterwards. A claim that got no answer may count twice.
@@ -132,7 +133,7 @@ func survives(t *testing.T, connect func() redis.UniversalClient, begin, end fun
 
 	second := newReplica(t, connect(), patient, twentyAnHour)
 	second.awaitSpent(12)
-	if went := second.passes(apiHost, 20); went != 8 && went != 7 {
+	if went := second.passes(fleettest.Host, 20); went != 8 && went != 7 {
 		t.Errorf("%d calls went afterwards, want the other 8", went)
 	}
 }
@@ -250,8 +251,8 @@ func TestSetUpErrors(t *testing.T) {
 			cfg := twentyAnHour
 			cfg.Outage.Policy = throttle.LetThrough
 			r := newReplica(t, client, patient, cfg)
-			_, callErr := r.open(apiHost, time.Minute)
-			_, usageErr := r.Usage(bg, throttle.Budget{Host: apiHost})
+			_, callErr := r.open(fleettest.Host, time.Minute)
+			_, usageErr := r.Usage(bg, throttle.Budget{Host: fleettest.Host})
 			if !errors.Is(callErr, budget.ErrStoreSetup) || !errors.Is(usageErr, budget.ErrStoreSetup) {
 				t.Fatalf("a call got %v, and Usage %v", callErr, usageErr)
 			}
@@ -291,7 +292,7 @@ func TestServerInTroubleIsAnOutage(t *testing.T) {
 
 const holderVariable = "REDISSTORE_TEST_HOLDER"
 
-var twoAtOnce = limited(budget.Concurrent(2))
+var twoAtOnce = fleettest.Limited(budget.Concurrent(2))
 
 func TestKilledProcessGivesUpItsSlots(t *testing.T) {
 	t.Parallel()
@@ -317,7 +318,7 @@ func TestKilledProcessGivesUpItsSlots(t *testing.T) {
 	}
 	_ = holder.Wait() // reports the signal
 	for range 2 {
-		resp, err := r.open(apiHost, time.Minute)
+		resp, err := r.open(fleettest.Host, time.Minute)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -332,7 +333,7 @@ func TestKilledProcessGivesUpItsSlots(t *testing.T) {
 func holdSlots(t *testing.T, addr string) {
 	r := newReplica(t, redis.NewClient(&redis.Options{Addr: addr}), patient, twoAtOnce)
 	for range 2 {
-		resp, err := r.open(apiHost, 0)
+		resp, err := r.open(fleettest.Host, 0)
 		if err != nil {
 			t.Fatal(err)
 		}

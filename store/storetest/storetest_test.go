@@ -1,0 +1,5 @@
+package storetest
+
+import "testing"
+
+func TestOneTransportWithNoStorePasses(t *testing.T) { suite{}.run(t) }
