@@ -29,7 +29,7 @@ type outage struct {
 	configured bool
 }
 
-func (o outage) String() string { return o.name }
+func (row outage) String() string { return row.name }
 
 var outages = []outage{{"10 min outage, right rule", true}, {"10 min outage, nothing configured", false}}
 
