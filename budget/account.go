@@ -130,7 +130,7 @@ func (a *Account) Wait(n int64) time.Duration {
 	case l.ByClock():
 		return max(0, a.charges.fallsTo(a.now, room)-a.now)
 	case l.algorithm == slidingCounter:
-		wait := a.charges.estimateFallsTo(a.now, room, l.per) - a.now
+		wait := a.charges.estimateFallsTo(a.now, room, l.per, 1) - a.now
 		if movable := log[len(log)-1].expires - l.lifetime() - a.now; movable > 0 {
 			return max(wait-movable, min(wait, max(1, l.per/time.Duration(l.size))))
 		}
@@ -200,7 +200,7 @@ func (a *Account) IdleAt() (at Instant, known bool) {
 		return 0, false
 	}
 	at = max(at, a.dated)
-	refill := time.Duration(a.limit.refillTime(a.deficit+float64(a.charges.spent)))
+	refill := time.Duration(a.limit.refillTime(a.deficit + float64(a.charges.spent)))
 	return at + min(refill, Never-max(0, at)), true
 }
 

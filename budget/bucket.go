@@ -19,6 +19,9 @@ type bucketState struct {
 	batched   int32   // calls that arrived by last and are not yet reserved
 	waryUntil Instant // until then a call may have stalled, and the cushion is kept
 	fullAt    Instant // when the bucket was last seen full
+
+	offTick bool    // see Limit.offTick
+	drawnAt Instant // if so, the latest call that found the bucket full by any clock
 }
 
 // origin has a monotonic reading, which makes time arithmetic cheaper.
@@ -72,6 +75,19 @@ func (b *bucketState) readyAt(now Instant, n int64) Instant {
 	return now + time.Duration(math.Ceil(b.refillTime(max(0, float64(n)-tokens))))
 }
 
+// safeAt is readyAt for a provider whose clock may be a tick behind. A burst from a
+// full bucket relies on no refill, so it is not held up.
+func (b *bucketState) safeAt(now Instant, n int64) Instant {
+	if !b.offTick {
+		return b.readyAt(now, n)
+	}
+	seen := max(now-tick, min(b.drawnAt, now))
+	if at := b.readyAt(seen, n); at > seen {
+		return at + tick
+	}
+	return now
+}
+
 func (b *bucketState) charge(date Instant, n int64) {
 	// While the bucket is far from empty, the calls of one millisecond share a
 	// reservation, at the latest of their dates.
@@ -80,6 +96,9 @@ func (b *bucketState) charge(date Instant, n int64) {
 		return
 	}
 	b.flush()
+	if b.offTick && b.tokens(max(0, date-tick)) >= float64(b.limiter.Burst()) {
+		b.drawnAt = date
+	}
 	b.last = max(b.last, date)
 	b.atLeast = int32(max(0, int64(b.atLeast)-n))
 	b.fullAt = min(b.fullAt, b.last) // it only looked full later because this call was still held

@@ -30,6 +30,10 @@ type Meter struct {
 	holds  heap.Heap[*hold] // those that settle by themselves, by when
 	bucket *bucketState     // set if the limit is a bucket
 	window windowState
+
+	wallAhead time.Duration // see SetWallClock
+	history   *history      // nil unless the limit has changed
+	aside     bool          // it is in a history, so calls do not wait for it and may far exceed it
 }
 
 // Hold is one call's units on one Meter. It must stay where it is from Take
@@ -49,46 +53,29 @@ func (h *hold) Before(other *hold) bool { return h.date < other.date }
 // Limit returns the limit that m was last given.
 func (m *Meter) Limit() *Limit { return m.limit }
 
-// SetLimit gives m a valid limit, which must not change afterwards. What was
-// spent under the previous one stays spent.
-func (m *Meter) SetLimit(now Instant, limit *Limit) {
-	old := *m
-	if old.limit != nil {
-		m.advance(now)
-		if old = *m; *old.limit == *limit {
-			m.limit = limit
-			return
-		}
-	}
-	m.limit, m.bucket, m.window = limit, nil, windowState{}
-	if limit.primitive == Bucket {
-		m.bucket = newBucket(limit)
-	}
-	if old.limit != nil {
-		m.carry(now, &old)
-	}
-}
-
-// Absorb charges m with everything that other has spent or holds.
-func (m *Meter) Absorb(now Instant, other *Meter) {
-	other.advance(now)
-	m.carry(now, other)
-	m.record(now, other.held)
-}
-
-func (m *Meter) carry(now Instant, old *Meter) {
-	if m.limit.primitive == Window && old.limit.primitive == Window && !old.limit.ByClock() {
-		for _, e := range old.window.log {
-			m.record(e.expires-old.limit.lifetime(), e.units)
-		}
+// SetWallClock says how far the wall clock is ahead of the Instants that m is
+// given, as after it was set or the machine slept. Only a limit that resets by
+// the clock follows it.
+func (m *Meter) SetWallClock(ahead time.Duration) {
+	if ahead == m.wallAhead {
 		return
 	}
-	spent := old.spent(now)
-	if old.limit.primitive == Window && m.limit.primitive == Bucket {
-		spent = min(spent, m.limit.size) // a day's calls are no debt to a bucket
+	if m.limit != nil && m.limit.ByClock() {
+		for i := range m.window.log {
+			m.window.log[i].expires -= ahead - m.wallAhead
+		}
 	}
-	m.record(now, spent)
+	m.wallAhead = ahead
+	m.history.each(func(a *Meter) { a.SetWallClock(ahead) })
 }
+
+// Term is [Limit.Term] by m's wall clock.
+func (m *Meter) Term(now, date Instant) time.Duration {
+	return m.limit.Term(now+m.wallAhead, date+m.wallAhead)
+}
+
+// expiry returns when the units of a call that arrived at date come back to a window.
+func (m *Meter) expiry(date Instant) Instant { return m.limit.expiry(date+m.wallAhead) - m.wallAhead }
 
 // ReadyAt returns now if n units can be taken. Otherwise it returns when to ask
 // again, unless a Settle or an Adjust comes first. A cost above the limit's size
@@ -107,9 +94,9 @@ func (m *Meter) ReadyAt(now Instant, n int64) Instant {
 	case need > m.limit.size:
 		return Never
 	case m.limit.primitive == Bucket:
-		return m.bucket.readyAt(now, need)
+		return m.bucket.safeAt(now, need)
 	case m.limit.algorithm == slidingCounter:
-		return m.window.estimateFallsTo(now, m.limit.size-need, m.limit.per)
+		return m.window.estimateFallsTo(now, m.limit.size-need, m.limit.per, m.limit.clockStep())
 	}
 	return m.window.fallsTo(now, m.limit.size-need)
 }
@@ -132,7 +119,7 @@ func (m *Meter) Earliest(now Instant, n int64) Instant {
 		at := now
 		switch {
 		case room < 0 && len(m.holds) > 0:
-			at = l.expiry(m.holds[0].taken)
+			at = m.expiry(m.holds[0].taken)
 		case room >= 0:
 			at = m.window.fallsTo(now, room)
 		}
@@ -172,10 +159,22 @@ func (m *Meter) Settle(call *Hold, now, date Instant, used int64) Instant {
 		h.date = max(date, h.taken)
 		m.advance(h.date)
 		m.record(h.date, used)
-	} else if used != h.units {
+		return h.date
+	}
+	m.backdate(h, now, max(date, h.taken))
+	if used != h.units {
 		m.Adjust(now, h.date, used-h.units)
 	}
 	return h.date
+}
+
+// backdate moves a slow call, which was dated when its slack ran out, to the
+// earlier date that its answer shows. A bucket cannot be charged for the past.
+func (m *Meter) backdate(h *hold, now, date Instant) {
+	if l := m.limit; date < h.date && l.primitive == Window && !l.ByClock() && m.expiry(h.date) > now {
+		m.chargeWindow(date, m.window.refund(m.expiry(h.date), h.units, m.grain()))
+		h.date = date
+	}
 }
 
 // Charge counts n units for calls that arrived at date, with no hold.
@@ -191,7 +190,10 @@ func (m *Meter) Adjust(now, date Instant, change int64) {
 	case m.limit.primitive == Bucket:
 		m.bucket.refund(now, date, -change)
 	case m.limit.primitive == Window:
-		m.window.refund(m.limit.expiry(date), -change, m.limit.grain())
+		m.window.refund(m.expiry(date), -change, m.grain())
+	}
+	if change < 0 {
+		m.history.each(func(a *Meter) { a.Adjust(now, date, change) })
 	}
 }
 
@@ -222,7 +224,7 @@ func (m *Meter) Charges(now Instant, yield func(term time.Duration, units int64)
 		yield(0, m.spent(now))
 	}
 	if m.held > 0 && m.limit.per > 0 {
-		yield(m.limit.Term(now, now+m.limit.Slack()), m.held)
+		yield(m.Term(now, now+m.limit.Slack()), m.held)
 	}
 }
 
@@ -240,7 +242,7 @@ func (m *Meter) Tight(now Instant, n int64) bool {
 
 // Idle reports whether m is as good as new, so that forgetting it grants nothing.
 func (m *Meter) Idle(now Instant) bool {
-	return m.Spent(now) == 0 && len(m.holds) == 0 && len(m.window.log) == 0
+	return m.Spent(now) == 0 && len(m.holds) == 0 && len(m.window.log) == 0 && len(m.earlierAccounts(now)) == 0
 }
 
 func (m *Meter) spent(now Instant) int64 {
@@ -285,9 +287,40 @@ func (m *Meter) release(h *hold) {
 func (m *Meter) record(date Instant, n int64) {
 	switch {
 	case n <= 0:
+		return
+	case m.limit.primitive == Bucket && m.aside:
+		m.bucket.charge(date, min(n, int64(max(0, m.bucket.tokens(date))))) // what another limit allowed is no debt
 	case m.limit.primitive == Bucket:
 		m.bucket.charge(date, n)
 	case m.limit.primitive == Window:
-		m.window.charge(m.limit, date, n)
+		m.chargeWindow(date, n)
 	}
+	if m.history != nil {
+		m.history.each(func(a *Meter) {
+			a.advance(date)
+			a.record(date, n)
+		})
+	}
+}
+
+func (m *Meter) chargeWindow(date Instant, n int64) {
+	l, log := m.limit, m.window.log
+	if l.ByClock() && len(log) > 0 && date <= l.latestDate(log[len(log)-1].expires) {
+		m.window.add(log[len(log)-1].expires, n, 1) // the same window: no need to ask the calendar
+	} else {
+		m.window.add(m.expiry(date), n, m.grain())
+	}
+}
+
+// grain returns the span within which a window's entries merge, taking the later
+// date. That bounds the log however many calls there are; a few are kept exactly.
+func (m *Meter) grain() time.Duration {
+	cells := int64(1024)
+	if m.limit.algorithm == slidingCounter {
+		cells = 256 // its whole log is read for each call
+	}
+	if m.limit.ByClock() || m.limit.size <= cells && int64(len(m.window.log)) <= 2*cells {
+		return 1
+	}
+	return max(1, m.limit.per/time.Duration(cells))
 }

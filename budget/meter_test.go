@@ -144,3 +144,15 @@ func TestLogIsBoundedAndRoundsAgainstUs(t *testing.T) {
 		t.Error("not idle after a day without calls")
 	}
 }
+
+func TestAnswerDatesACallThatOutlastedItsSlack(t *testing.T) {
+	for _, limit := range []Limit{SlidingWindow(1, sec), SlidingWindow(5000, sec)} {
+		m, h := newMeter(limit), new(Hold)
+		m.Take(h, 0, limit.Size(), 300*ms)
+		m.ReadyAt(400*ms, 1) // the hold settles by itself
+		m.Settle(h, 460*ms, 60*ms, limit.Size())
+		if at, spent := m.ReadyAt(460*ms, 1), m.Spent(460*ms); at != 1060*ms || spent != limit.Size() {
+			t.Errorf("%v: %d spent until %v, want all until 1.06s", limit, spent, at)
+		}
+	}
+}

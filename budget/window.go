@@ -1,6 +1,7 @@
 package budget
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -33,28 +34,6 @@ func (l *Limit) lifetime() time.Duration {
 	return l.per
 }
 
-// grain returns the span within which entries merge, taking the later date. That
-// bounds the log however large the limit is; a small limit is kept exactly.
-func (l *Limit) grain() time.Duration {
-	cells := int64(1024)
-	if l.algorithm == slidingCounter {
-		cells = 256 // its whole log is read for each call
-	}
-	if l.size <= cells || l.ByClock() {
-		return 1
-	}
-	return max(1, l.per/time.Duration(cells))
-}
-
-func (w *windowState) charge(l *Limit, date Instant, n int64) {
-	if i := len(w.log); l.ByClock() && i > 0 && date+2*l.guard() < w.log[i-1].expires {
-		w.log[i-1].units += n // the same window: no need to ask the calendar
-		w.spent += n
-		return
-	}
-	w.add(l.expiry(date), n, l.grain())
-}
-
 // add logs n units, in one entry with any others that expire within the same grain.
 func (w *windowState) add(expires Instant, n int64, grain time.Duration) {
 	w.spent += n
@@ -69,14 +48,19 @@ func (w *windowState) add(expires Instant, n int64, grain time.Duration) {
 	w.log = slices.Insert(w.log, i, entry{expires, n})
 }
 
-// refund takes up to n units from the entry that they were charged to.
-func (w *windowState) refund(expires Instant, n int64, grain time.Duration) {
-	i := slices.IndexFunc(w.log, func(e entry) bool { return e.expires >= expires })
-	if i >= 0 && w.log[i].expires < expires+grain {
-		n = min(n, w.log[i].units)
-		w.log[i].units -= n
-		w.spent -= n
+// refund takes up to n units from the entry that they were charged to, and
+// returns how many it found.
+func (w *windowState) refund(expires Instant, n int64, grain time.Duration) int64 {
+	i, _ := slices.BinarySearchFunc(w.log, expires, func(e entry, t Instant) int { return cmp.Compare(e.expires, t) })
+	if i == len(w.log) || w.log[i].expires >= expires+grain {
+		return 0
 	}
+	n = min(n, w.log[i].units)
+	w.spent -= n
+	if w.log[i].units -= n; w.log[i].units == 0 {
+		w.log = slices.Delete(w.log, i, i+1)
+	}
+	return n
 }
 
 func (w *windowState) expire(now Instant) {
@@ -116,14 +100,15 @@ func (w *windowState) fallsTo(now Instant, room int64) Instant {
 
 // estimateFallsTo returns when a sliding counter's estimate is at most room,
 // wherever the provider's windows begin. The estimate is at its highest when
-// one begins exactly at a logged call, so only those phases need trying.
-func (w *windowState) estimateFallsTo(now Instant, room int64, per time.Duration) Instant {
+// one begins exactly at a logged call, so only those phases need trying. The
+// provider's clock moves by step.
+func (w *windowState) estimateFallsTo(now Instant, room int64, per, step time.Duration) Instant {
 	if w.spent <= room {
 		return now
 	}
 	// fades returns how long a count takes to weigh no more than left.
 	fades := func(count, left int64) time.Duration {
-		return time.Duration(math.Ceil(float64(per) * (1 - float64(left)/float64(count))))
+		return (time.Duration(math.Ceil(float64(per)*float64(count-left)/float64(count))) + step - 1) / step * step
 	}
 	// The units in the window that begins at entry i, and those on either side.
 	var before, within int64
