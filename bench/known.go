@@ -67,5 +67,5 @@ func runKnown(t *testing.T, o suite.Options) []suite.Table {
 	if o.Chart != "" {
 		must(t, writeChart(o.Chart, points))
 	}
-	return []suite.Table{drained, clumped, cells}
+	return []suite.Table{drained, clumped, tightTable(t, o), cells}
 }

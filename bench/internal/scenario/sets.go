@@ -14,6 +14,10 @@ const ms = time.Millisecond
 type Set struct {
 	Quotas    []Quota
 	Near, Far Network
+	// TightQuotas have a small burst or a short window. They run on Far and on
+	// Slow, whose round trips are long but vary less.
+	TightQuotas []Quota
+	Slow        Network
 	// TenantQuota is each tenant's own window, and AppQuotas are windows that all
 	// lanes share. Their kind is left to the suite.
 	TenantQuota Quota
@@ -38,6 +42,10 @@ var Standard = Set{
 	Far: Network{"far", throttletest.Network{
 		Delay: 40 * ms, Jitter: 8 * ms, Service: 100 * ms, ServiceSigma: 0.5, Stall: 200 * ms, StallRate: 0.005,
 	}},
+	TightQuotas: []Quota{
+		TokenBucket(100, time.Second, 3), Window(Counter, 20, time.Second), Window(Log, 20, time.Second), LeakyBucket(100, time.Second),
+	},
+	Slow:        Network{"slow", throttletest.Network{Delay: 60 * ms, Jitter: 5 * ms, Service: 20 * ms, ServiceSigma: 0.5}},
 	TenantQuota: Window(Fixed, 600, time.Minute),
 	AppQuotas:   []Quota{Window(Fixed, 600, time.Minute), Window(Fixed, 50, time.Second)},
 }
@@ -54,15 +62,24 @@ var Holdout = Set{
 	Far: Network{"mobile", throttletest.Network{
 		Delay: 70 * ms, Jitter: 20 * ms, Service: 120 * ms, ServiceSigma: 0.4, Stall: 120 * ms, StallRate: 0.02,
 	}},
+	TightQuotas: []Quota{
+		TokenBucket(60, time.Second, 2), TokenBucket(200, time.Second, 8), Window(Counter, 50, 2*time.Second), LeakyBucket(30, time.Second),
+	},
+	Slow:        Network{"overseas", throttletest.Network{Delay: 140 * ms, Jitter: 6 * ms, Service: 60 * ms, ServiceSigma: 0.3}},
 	TenantQuota: Window(Fixed, 80, 10*time.Second),
 	AppQuotas:   []Quota{Window(Fixed, 250, 10*time.Second), Window(Fixed, 15, time.Second)},
 }
 
 // Cells returns every quota on both networks.
-func (s Set) Cells() []Cell {
+func (s Set) Cells() []Cell { return cellsOn(s.Quotas, s.Near, s.Far) }
+
+// TightCells returns every tight quota on the two slow networks.
+func (s Set) TightCells() []Cell { return cellsOn(s.TightQuotas, s.Slow, s.Far) }
+
+func cellsOn(quotas []Quota, one, other Network) []Cell {
 	var cells []Cell
-	for _, q := range s.Quotas {
-		cells = append(cells, Cell{q, s.Near}, Cell{q, s.Far})
+	for _, q := range quotas {
+		cells = append(cells, Cell{q, one}, Cell{q, other})
 	}
 	return cells
 }

@@ -1,0 +1,37 @@
+package main
+
+import (
+	"math"
+	"math/rand/v2"
+	"net/http"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/throttle/throttle/bench/internal/clients"
+	"github.com/throttle/throttle/bench/internal/load"
+	"github.com/throttle/throttle/bench/internal/scenario"
+	"github.com/throttle/throttle/bench/internal/suite"
+	"github.com/throttle/throttle/throttletest"
+)
+
+// Here round trips vary as on the far network, but all of it is on the way out. A
+// client cannot tell the two apart, so what it gains there must be safe here.
+func TestKnownBacklogWhenTheWayOutVaries(t *testing.T) {
+	for _, back := range []time.Duration{40 * time.Millisecond, 400 * time.Millisecond} {
+		quotas := suite.Select(suite.Only("(fixed|log|counter) 100/1s"), scenario.Standard.Quotas)
+		neverThrottled(t, suite.Simulate(t, quotas, func(_ *testing.T, q scenario.Quota) outcome {
+			var mu sync.Mutex
+			rng, provider := rand.New(rand.NewPCG(1, 0)), throttletest.Enforcing(q.Algorithm())
+			base := load.Transport(func(req *http.Request) (*http.Response, error) {
+				mu.Lock()
+				out := time.Duration(float64(100*time.Millisecond) * math.Exp(rng.NormFloat64()/2))
+				mu.Unlock()
+				time.Sleep(min(40*time.Millisecond+out, clients.Limit(q).Slack()))
+				defer time.Sleep(back)
+				return provider.RoundTrip(req)
+			})
+			return outcome{Result: clients.Ours.Start(load.SimulatedURL, base, q).Backlog(knownWindows*q.N, workers), cell: scenario.Cell{Quota: q}}
+		}))
+	}
+}
