@@ -1,6 +1,7 @@
 package configfile
 
 import (
+	"cmp"
 	"errors"
 	"strings"
 
@@ -18,10 +19,15 @@ type rule struct {
 func (d *decoder) rule(n *yaml.Node) rule {
 	r := rule{line: n.Line}
 	var cost int
+	var limit countedLimit
 	var at lines
-	if !d.clean(func() { at = d.mapping(n, d.ruleFields(&r.Rule, &cost)) }) {
+	if !d.clean(func() { at = d.mapping(n, d.ruleFields(&r.Rule, &cost, &limit)) }) {
 		return r
 	}
+	if limit.unit != "" && strings.HasPrefix(strings.ToLower(r.Unit), "request") {
+		d.failf(at["unit"], "unit: the limit counts %s, not requests", limit.unit)
+	}
+	r.Limit, r.Unit = limit.Limit, cmp.Or(r.Unit, limit.unit)
 	if at["cost"] != 0 {
 		r.Cost = throttle.Flat(int64(cost))
 	}
@@ -41,14 +47,14 @@ func (d *decoder) rule(n *yaml.Node) rule {
 	return r
 }
 
-func (d *decoder) ruleFields(r *throttle.Rule, cost *int) fields {
+func (d *decoder) ruleFields(r *throttle.Rule, cost *int, limit *countedLimit) fields {
 	return fields{
 		"name":        text(&r.Name),
 		"plan":        text(&r.Plan),
 		"during":      textForm(&r.During),
 		"unit":        text(&r.Unit),
 		"cost":        scalar(cost, atLeast(0)),
-		"limit":       textForm(&r.Limit),
+		"limit":       scalar(limit, parseCountedLimit),
 		"provisional": scalar(&r.Provisional, parseBool),
 		"reserve":     scalar(&r.Reserve, parseShare),
 		"forbid":      scalar(&r.Forbid, parseBool),
@@ -69,6 +75,17 @@ func (d *decoder) ruleFields(r *throttle.Rule, cost *int) fields {
 			return nil
 		},
 	}
+}
+
+// A countedLimit has the unit that its text names, as "30000 TPM" names tokens.
+type countedLimit struct {
+	budget.Limit
+	unit string
+}
+
+func parseCountedLimit(s string) (l countedLimit, err error) {
+	l.Limit, l.unit, err = budget.ParseWithUnit(s)
+	return l, err
 }
 
 var errComma = errors.New(`a comma does not make a list; write ["first", "second"]`)
