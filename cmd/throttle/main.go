@@ -8,18 +8,17 @@
 package main
 
 import (
-	"cmp"
 	"os"
-	"runtime/debug"
 	_ "time/tzdata" // limits name time zones, which Windows and small containers lack
 
 	"github.com/alecthomas/kong"
 )
 
 type commands struct {
-	Proxy    proxyCommand     `cmd:"" help:"Forward HTTP calls to an API, within its limits."`
-	Simulate simulateCommand  `cmd:"" help:"Show what a limit does to traffic, and when the SDK would finish."`
-	Version  kong.VersionFlag `help:"Print the version."`
+	Proxy      proxyCommand      `cmd:"" help:"Forward HTTP calls to an API, within its limits."`
+	Simulate   simulateCommand   `cmd:"" help:"Show what a limit does to traffic, and when the SDK would finish."`
+	Completion completionCommand `cmd:"" help:"Print the script that completes commands and flags in a shell."`
+	Version    kong.VersionFlag  `help:"Print the version and its commit."`
 }
 
 func main() {
@@ -35,12 +34,4 @@ func main() {
 	ctx, err := parser.Parse(args)
 	parser.FatalIfErrorf(err)
 	parser.FatalIfErrorf(ctx.Run())
-}
-
-func version() string {
-	var version string
-	if info, ok := debug.ReadBuildInfo(); ok {
-		version = info.Main.Version
-	}
-	return cmp.Or(version, "(devel)")
 }
