@@ -8,7 +8,7 @@ var errEnded = errors.New("read of a body that was closed, or handed to a later 
 type reader struct {
 	spool  *Spool
 	offset int           // in spool.buf
-	ended  chan struct{} // closed when it stops being spool.current
+	closed chan struct{} // closed by Close
 }
 
 func (r *reader) Read(p []byte) (int, error) {
@@ -19,29 +19,45 @@ func (r *reader) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// readBuffered reads by way of the spool's buffer, or reports that there is no
-// more need to: after Release, or past the limit, there is no next reader to keep bytes for, and
-// closing this one closes the source.
+// readBuffered reads through the spool's buffer, or reports that the source can
+// be read directly. That is so after Release or past the limit, when no later
+// reader can need the bytes.
 func (r *reader) readBuffered(p []byte) (n int, direct bool, err error) {
 	s := r.spool
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for {
 		switch {
-		case s.current != r:
+		case r.isClosed() || s.current != r && !r.mayFinish():
 			return 0, false, errEnded
 		case len(p) == 0:
 			return 0, false, nil
 		case r.offset < len(s.buf):
 			return r.take(p), false, nil
 		case s.err != nil:
-			s.errShown = !s.atEOF()
+			s.errShown = s.errShown || s.current == r && !s.atEOF()
 			return 0, false, s.err
 		case (s.released || s.dropped) && s.filling == nil:
 			s.buf, s.dropped, r.offset = nil, true, 0
 			return 0, true, nil
 		}
-		s.fill(len(p), r.ended)
+		s.fill(len(p), r.closed)
+	}
+}
+
+// mayFinish reports whether an earlier reader can go on without taking bytes
+// from the latest one.
+func (r *reader) mayFinish() bool {
+	s := r.spool
+	return !s.dropped && (r.offset < len(s.buf) || s.err != nil || !s.released && len(s.buf) <= s.limit)
+}
+
+func (r *reader) isClosed() bool {
+	select {
+	case <-r.closed:
+		return true
+	default:
+		return false
 	}
 }
 
@@ -52,7 +68,7 @@ func (r *reader) take(p []byte) int {
 	r.offset += n
 	if s.dropped && r.offset == len(s.buf) {
 		s.buf, r.offset = s.buf[:0], 0
-	} else if !s.dropped && r.offset > s.limit {
+	} else if !s.dropped && r.offset > s.limit && s.current == r {
 		// The buffer cannot be reused: Peek may have handed it out.
 		s.buf, s.dropped, r.offset = nil, true, 0
 	}
@@ -64,7 +80,9 @@ func (r *reader) Close() error {
 	s.mu.Lock()
 	if s.current == r {
 		s.current = nil
-		close(r.ended)
+	}
+	if !r.isClosed() {
+		close(r.closed)
 	}
 	return s.unlockAndCloseIfUnused()
 }

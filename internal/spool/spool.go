@@ -10,11 +10,11 @@ import (
 
 const (
 	firstBuffer = 1 << 10
-	// growth keeps the outgrown buffers to a third of the last one in all.
+	// With this growth, the earlier buffers add up to a third of the last one.
 	growth = 4
 	// streamBuffer is the most that one read takes once nothing is kept.
 	streamBuffer = 32 << 10
-	// maxEmptyReads is bufio's patience with a source that returns nothing.
+	// maxEmptyReads reads in a row that return nothing are an error, as in bufio.
 	maxEmptyReads = 100
 )
 
@@ -73,9 +73,12 @@ func (s *Spool) atEOF() bool {
 	return s.err == io.EOF //nolint:errorlint // a wrapped EOF is a failure, as it is to io.Copy
 }
 
-// Reader returns a reader of the stream from byte 0, and makes earlier readers
-// fail. It reads the source only on demand, and closing it ends a pending Read
-// without losing bytes.
+// Reader returns a reader of the stream from byte 0. It reads the source only on
+// demand, and closing it ends a pending Read without losing bytes.
+//
+// Earlier readers go on for as long as the bytes are kept, and then fail. A server
+// may answer before net/http has finished with the request's body, and a read
+// that failed then would cost the connection.
 //
 // Reader returns false, and leaves the latest reader alone, if the stream cannot
 // be had again: a reader has gone past the limit or has reported a failure of
@@ -86,10 +89,7 @@ func (s *Spool) Reader() (io.ReadCloser, bool) {
 	if s.dropped || s.errShown || s.released {
 		return nil, false
 	}
-	if s.current != nil {
-		close(s.current.ended)
-	}
-	s.current = &reader{spool: s, ended: make(chan struct{})}
+	s.current = &reader{spool: s, closed: make(chan struct{})}
 	return s.current, true
 }
 

@@ -99,31 +99,35 @@ func TestPeekGivesUpAndLosesNothing(t *testing.T) {
 	})
 }
 
-func TestPendingReadEnds(t *testing.T) {
-	for name, end := range map[string]func(*spool.Spool, io.Closer){
-		"closed":     func(_ *spool.Spool, r io.Closer) { r.Close() },
-		"superseded": func(s *spool.Spool, _ io.Closer) { s.Reader() },
-	} {
-		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
-				src, w := io.Pipe()
-				s := spool.New(src, 100)
-				r, failed := reader(t, s), make(chan error)
-				go func() {
-					_, err := io.ReadAll(r)
-					failed <- err
-				}()
-				fmt.Fprint(w, "ab")
-				synctest.Wait()
-				end(s, r)
-				if <-failed == nil {
-					t.Error("the pending Read ended as if the stream had")
-				}
-				fmt.Fprint(w, "cd")
-				w.Close()
-				expect(t, reader(t, s), "abcd", nil)
-			})
-		})
+func TestCloseEndsAPendingRead(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		src, w := io.Pipe()
+		s := spool.New(src, 100)
+		r, failed := reader(t, s), make(chan error)
+		go func() {
+			_, err := io.ReadAll(r)
+			failed <- err
+		}()
+		fmt.Fprint(w, "ab")
+		synctest.Wait()
+		r.Close()
+		if <-failed == nil {
+			t.Error("the pending Read ended as if the stream had")
+		}
+		fmt.Fprint(w, "cd")
+		w.Close()
+		expect(t, reader(t, s), "abcd", nil)
+	})
+}
+
+func TestEarlierReaderFinishesButTakesNothingFromTheLatest(t *testing.T) {
+	for limit, finishes := range map[int]bool{4: true, 2: false} {
+		s := spool.New(io.NopCloser(bytes.NewReader([]byte("abcd"))), limit)
+		earlier, latest := reader(t, s), reader(t, s)
+		if got, err := io.ReadAll(earlier); finishes != (err == nil) || finishes && string(got) != "abcd" {
+			t.Errorf("limit %d: the earlier reader got %q, %v", limit, got, err)
+		}
+		expect(t, latest, "abcd", nil)
 	}
 }
 
