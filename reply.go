@@ -19,6 +19,7 @@ const (
 )
 
 // Reply is a response, as a classifier sees it. The classifier must not keep it.
+// To test a classifier, make one with [NewReply].
 type Reply struct {
 	Call       *Call
 	StatusCode int
@@ -27,6 +28,15 @@ type Reply struct {
 	response *http.Response
 	spool    *spool.Spool
 	patience time.Duration // what is left of maxPeekTime
+	quotas   [4]Quota      // room for the default verdict's
+}
+
+// NewReply returns resp as a classifier would see it, for testing one. Its Call
+// is resp.Request, or an empty GET if that is nil. The caller closes resp.Body.
+func NewReply(resp *http.Response) *Reply {
+	call := &Call{Request: resp.Request}
+	call.completeHandMade()
+	return &Reply{Call: call, StatusCode: resp.StatusCode, Header: resp.Header, response: resp}
 }
 
 // Body returns the first n bytes of the body, at most 64 KiB, with gzip or
@@ -40,7 +50,7 @@ func (r *Reply) Body(n int) []byte {
 
 func (r *Reply) peek(n int) (start []byte, whole bool) {
 	resp := r.response
-	if !hasBody(resp.Body) || resp.StatusCode == http.StatusSwitchingProtocols {
+	if resp == nil || !hasBody(resp.Body) || resp.StatusCode == http.StatusSwitchingProtocols {
 		return nil, true
 	}
 	if r.spool == nil {

@@ -6,33 +6,36 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/throttle/throttle/internal/defaults"
 	"github.com/throttle/throttle/internal/field"
 	"github.com/throttle/throttle/internal/route"
 	"github.com/throttle/throttle/internal/spool"
 )
 
 // Call is a request, as a rule's functions and a classifier see it. They must
-// not keep it after they return.
+// not keep it after they return. To test one, pass it &Call{Request: req}.
 type Call struct {
 	// Request must not be changed. Read its body only through Body and Field.
 	Request *http.Request
 
 	host    string
-	options *options
+	options *options       // nil in a Call that was made by hand
 	pattern *route.Pattern // the one by which the rule in hand matched
 
-	maxBody int
-	unsent  io.ReadCloser // the body of the next attempt, which is ours to close until it goes
-	spool   *spool.Spool  // set if the body has been looked at, or is being recorded
-	start   []byte        // what Body read
-	whole   bool          // start is all of it
-	looked  bool
-	fields  [][2]string // the paths and values that Field has found
+	maxBody  int
+	unsent   io.ReadCloser // the body of the next attempt, which is ours to close until it goes
+	spool    *spool.Spool  // set if the body has been looked at, or is being recorded
+	start    []byte        // what Body read
+	whole    bool          // start is all of it
+	looked   bool          // it is too late to read start, or it has been read
+	handMade bool
+	fields   [][2]string // the paths and values that Field has found
 }
 
 // Body returns the first [Config.MaxBody] bytes of the request body, which is
 // still sent whole. In a classifier, it has them only if a rule asked for them.
 func (c *Call) Body() []byte {
+	c.completeHandMade()
 	if !c.looked && c.unsent != nil {
 		c.record()
 		c.start, c.whole = c.spool.Peek(c.Request.Context(), c.maxBody)
@@ -55,16 +58,46 @@ func (c *Call) Field(path string) string {
 }
 
 // PathValue returns the value of a wildcard in the pattern by which the rule
-// matched, or "".
+// matched, or "". In a Call that was made by hand, it is the value given to
+// [http.Request.SetPathValue].
 func (c *Call) PathValue(name string) string {
-	if c.pattern == nil {
-		return ""
+	switch c.completeHandMade(); {
+	case c.pattern != nil:
+		return c.pattern.Value(c.Request.URL, name)
+	case c.handMade:
+		return c.Request.PathValue(name)
 	}
-	return c.pattern.Value(c.Request.URL, name)
+	return ""
 }
 
 // Value returns the call's value for key, or "".
-func (c *Call) Value(key Key) string { return key.value(c) }
+func (c *Call) Value(key Key) string {
+	c.completeHandMade()
+	return key.value(c)
+}
+
+// completeHandMade fills in what the Transport would have, if a test made c.
+func (c *Call) completeHandMade() {
+	if c.options != nil {
+		return
+	}
+	if c.Request == nil {
+		c.Request = emptyRequest()
+	}
+	c.handMade, c.options, c.maxBody = true, optionsOf(c.Request.Context()), defaults.MaxBody
+	if c.Request.URL != nil {
+		c.host = normalHost(c.Request.URL.Host)
+	}
+	if c.Request.GetBody != nil {
+		c.rewind() // which leaves the request's own body unread
+	} else if hasBody(c.Request.Body) {
+		c.unsent = c.Request.Body
+	}
+}
+
+func emptyRequest() *http.Request {
+	return &http.Request{Method: http.MethodGet, URL: &url.URL{Path: "/"}, Header: http.Header{}}
+}
 
 // header returns the header with the given canonical name, even if the caller
 // put it in the map under another spelling.

@@ -160,7 +160,6 @@ func classifyGitHub(r *throttle.Reply) throttle.Verdict {
 		secondary = told && body.Exists() || namesSecondaryLimit(body.Get("errors.0"))
 		if secondary || hasGraphQLError(body, "type", "RATE_LIMITED", "RATE_LIMIT") {
 			v.Kind = graphQLThrottle(body)
-			v.Wait, _ = retryafter.Parse(r.Header, time.Now())
 		}
 	}
 
@@ -170,6 +169,8 @@ func classifyGitHub(r *throttle.Reply) throttle.Verdict {
 	if v.Rules = []string{gitHubRule(resource)}; secondary {
 		v.Rules = []string{"in-flight"}
 	}
+	// GitHub documents the reset of a spent quota as the time to come back.
+	v.Wait, _ = retryafter.Parse(r.Header, time.Now())
 	v.Wait = cmp.Or(v.Wait, time.Minute)
 	return v
 }

@@ -7,8 +7,6 @@ import (
 	"time"
 )
 
-const year = 365 * 24 * time.Hour
-
 // A clock measures times as the server that wrote header would, since our own
 // clock may be off.
 type clock struct {
@@ -19,15 +17,25 @@ type clock struct {
 }
 
 func (c *clock) read() time.Time {
-	if !c.isRead {
-		c.isRead = true
-		if lines := c.header["Date"]; len(lines) > 0 {
-			if date, ok := parseDate(trim(lines[0]), c.now); ok {
-				c.now, c.isDate = date, true
-			}
+	if c.isRead {
+		return c.now
+	}
+	c.isRead = true
+	if lines := c.header["Date"]; len(lines) > 0 {
+		if date, ok := parseDate(trim(lines[0]), c.now); ok {
+			c.now, c.isDate = date, true
+			return date
 		}
 	}
+	c.now = orCurrent(c.now)
 	return c.now
+}
+
+func orCurrent(now time.Time) time.Time {
+	if now.IsZero() {
+		return time.Now()
+	}
+	return now
 }
 
 // A moment is a point in time that a header names, as a wait.
@@ -39,20 +47,17 @@ type moment struct {
 
 var durationSyntax = regexp.MustCompile(`^((\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|m|h))+$`)
 
-// until reads a number of seconds, an epoch time, a date or a duration.
-func (c *clock) until(text string) (moment, bool) {
+// until reads a number of units, an epoch time, a date or a duration.
+func (c *clock) until(text string, unit time.Duration) (moment, bool) {
 	if text == "" {
 		return moment{}, false
 	}
-	if n, ok := parseDecimal(text); ok {
-		if instant, unit, ok := c.epoch(n); ok {
-			return c.untilInstant(instant, unit == time.Second && !n.hasPoint), true
-		}
-		return moment{wait: n.times(time.Second), coarse: !n.hasPoint}, true
+	if n, rest, ok := cutDecimal(text); ok && rest == "" {
+		return c.untilNumber(n, unit), true
 	}
 	if strings.Contains(text, ":") {
 		instant, ok := parseDate(text, c.read())
-		return c.untilInstant(instant, !strings.Contains(text, ".")), ok
+		return moment{wait: instant.Sub(c.now), coarse: c.isDate || !strings.Contains(text, ".")}, ok
 	}
 	text = strings.ToLower(text)
 	wait, err := time.ParseDuration(text)
@@ -63,78 +68,31 @@ func (c *clock) until(text string) (moment, bool) {
 	return moment{wait: wait, isDuration: true}, true
 }
 
-// untilFirst reads the first of texts that can be understood.
-func (c *clock) untilFirst(texts ...string) (moment, bool) {
-	for _, text := range texts {
-		if m, ok := c.until(text); ok {
-			return m, true
+// untilNumber reads n as a time since 1970, in whichever unit makes that a
+// plausible time, or else as a wait in the given unit.
+func (c *clock) untilNumber(n decimal, unit time.Duration) moment {
+	const year = 365 * 24 * 60 * 60
+	wait := n.times(unit)
+	if wait >= 3*year*time.Second {
+		now := c.read()
+		// Epoch times have had ten digits since 2001, but fake clocks start earlier.
+		earliest, latest := min(1e9, now.Unix()-year), now.Unix()+10*year
+		for unit := time.Second; unit > 0; unit /= 1000 {
+			epoch := n.times(unit)
+			if seconds := int64(epoch / time.Second); earliest <= seconds && seconds <= latest && epoch != forever {
+				return moment{wait: epoch - time.Duration(now.UnixNano()), coarse: c.isDate || unit == time.Second && !n.hasPoint}
+			}
 		}
 	}
-	return moment{}, false
+	return moment{wait: wait, coarse: unit >= time.Second && !n.hasPoint}
 }
 
-func (c *clock) untilInstant(instant time.Time, wholeSecond bool) moment {
-	wait := instant.Sub(c.read())
-	return moment{wait: wait, coarse: wholeSecond || c.isDate}
-}
-
-// epoch reads n as a time since 1970, in the unit that makes it a plausible one.
-func (c *clock) epoch(n decimal) (time.Time, time.Duration, bool) {
-	const longestDelay = 1e8 // seconds: three years
-	if n.whole < longestDelay {
-		return time.Time{}, 0, false
-	}
-	now := c.read()
-	// Epoch times have had ten digits since 2001, but fake clocks start earlier.
-	earliest, latest := min(1e9, now.Add(-year).Unix()), now.Add(10*year).Unix()
-	for unit := time.Second; unit > 0; unit /= 1000 {
-		instant := time.Unix(0, int64(n.times(unit)))
-		if earliest <= instant.Unix() && instant.Unix() <= latest {
-			return instant, unit, true
+// longest returns the longest wait in a list, or zero.
+func (c *clock) longest(text string, unit time.Duration) (wait time.Duration) {
+	for values := (list{rest: text}); values.next(); {
+		if m, ok := c.until(values.item, unit); ok {
+			wait = max(wait, m.wait)
 		}
 	}
-	return time.Time{}, 0, false
-}
-
-const rfc850 = "Monday, 02-Jan-06 15:04:05 GMT"
-
-// dateLayouts name their zones literally, because time.Parse takes a zone that
-// it does not know for UTC.
-var dateLayouts = []string{
-	"Mon, 2 Jan 2006 15:04:05 GMT",
-	time.RFC3339,
-	rfc850,
-	time.ANSIC,
-	"Mon, 2 Jan 2006 15:04:05 UTC",
-	"Mon, 2 Jan 2006 15:04:05 -0700",
-	"2006-01-02T15:04Z07:00",
-	"2006-01-02T15:04:05Z0700",
-	"2006-01-02 15:04:05Z07:00",
-}
-
-// parseDate reads a date. A two-digit year is placed within 50 years of now.
-func parseDate(text string, now time.Time) (time.Time, bool) {
-	const longestDate = 64
-	if len(text) > longestDate {
-		return time.Time{}, false
-	}
-	// time.Parse ignores the case of names, but not of "GMT", "T" and "Z".
-	if !strings.HasSuffix(text, "GMT") {
-		text = strings.ToUpper(text)
-	}
-	var leap time.Duration
-	if strings.Contains(text, ":59:60") {
-		text, leap = strings.Replace(text, ":59:60", ":59:59", 1), time.Second
-	}
-	for _, layout := range dateLayouts {
-		date, err := time.Parse(layout, text)
-		if err != nil {
-			continue
-		}
-		if layout == rfc850 && date.Year()+100 <= now.Year()+50 {
-			date = date.AddDate(100, 0, 0)
-		}
-		return date.Add(leap), true
-	}
-	return time.Time{}, false
+	return wait
 }

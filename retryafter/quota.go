@@ -49,32 +49,36 @@ type Quota struct {
 // over 64 bytes or a unit of concurrent requests; any header over 4 KiB; and
 // everything in a response from a cache. Where two dialects report the same
 // name, the tighter report counts. There are at most 16 quotas.
-func Quotas(h http.Header, now time.Time) []Quota {
-	if fromCache(h) {
-		return nil
+func Quotas(h http.Header, now time.Time) []Quota { return AppendQuotas(nil, h, now) }
+
+// AppendQuotas appends the [Quotas] of a response to dst. If dst has room for
+// them, it allocates nothing for the usual headers.
+func AppendQuotas(dst []Quota, h http.Header, now time.Time) []Quota {
+	var room [usualMeters]meter
+	meters, mayBeCached := room[:0], false
+	for key, lines := range h {
+		if d, ok := dialectOf(key); ok {
+			meters = addHeader(meters, d, key, lines)
+		} else if key == "Age" || key == "X-From-Cache" {
+			mayBeCached = true
+		}
 	}
-	var quotas []Quota
-	server := clock{header: h, now: now}
-	meters := appendMeters(make([]meter, 0, 2), h)
+	if len(meters) == 0 || mayBeCached && fromCache(h) {
+		return dst
+	}
+	quotas, server := dst[len(dst):], clock{header: h, now: now}
 	for i := range meters {
 		quotas = meters[i].addQuotas(quotas, &server)
 	}
-	return quotas
-}
-
-// HasQuotas reports whether h has any header that [Quotas] would look at.
-func HasQuotas(h http.Header) bool {
-	for key := range h {
-		if _, _, ok := cutDialect(key); ok {
-			return true
-		}
+	if len(dst) == 0 {
+		return quotas
 	}
-	return false
+	return append(dst, quotas...)
 }
 
 func fromCache(h http.Header) bool {
 	for _, text := range h["Age"] {
-		if age, _ := parseCount(text); age > 0 {
+		if age, _ := parseCount(trim(text)); age > 0 {
 			return true
 		}
 	}
@@ -84,19 +88,20 @@ func fromCache(h http.Header) bool {
 }
 
 // add puts q in its place among quotas, unless a tighter one has its name.
-func add(quotas []Quota, q Quota) []Quota {
+func add(quotas []Quota, q *Quota) []Quota {
 	if len(q.Name) > maxNameBytes || len(q.Unit) > maxNameBytes || q.Unit == "concurrent-requests" {
 		return quotas
 	}
-	i, found := slices.BinarySearchFunc(quotas, q.Name, func(q Quota, name string) int {
-		return strings.Compare(q.Name, name)
-	})
-	if !found {
-		quotas = slices.Insert(quotas, i, q)
+	i := 0
+	for i < len(quotas) && quotas[i].Name < q.Name {
+		i++
+	}
+	if i == len(quotas) || quotas[i].Name != q.Name {
+		quotas = slices.Insert(quotas, i, *q)
 		return quotas[:min(len(quotas), maxQuotas)]
 	}
-	if old := quotas[i]; q.Remaining < old.Remaining || q.Remaining == old.Remaining && q.Reset > old.Reset {
-		quotas[i] = q
+	if old := &quotas[i]; q.Remaining < old.Remaining || q.Remaining == old.Remaining && q.Reset > old.Reset {
+		*old = *q
 	}
 	return quotas
 }

@@ -165,18 +165,6 @@ func FuzzQuotas(f *testing.F) {
 	})
 }
 
-func BenchmarkQuotas(b *testing.B) {
-	for name, lines := range map[string]string{"none": "", "trio": trio, "structured": draft8} {
-		h := header(ordinary + lines)
-		b.Run(name, func(b *testing.B) {
-			b.ReportAllocs()
-			for b.Loop() {
-				retryafter.Quotas(h, now)
-			}
-		})
-	}
-}
-
 func ExampleQuotas() {
 	h := http.Header{}
 	h.Set("RateLimit", `"api";r=7;t=12`)

@@ -51,6 +51,11 @@ var waitTests = []struct {
 	{"Retry-After: Fri, 15 Jan 2027 08:00:07 UTC", 7 * time.Second},
 	{"Retry-After: Fri, 15 Jan 2027 09:00:07 +0100", 7 * time.Second},
 	{"Retry-After: Friday, 15-Jan-27 08:00:07 GMT", 7 * time.Second},
+	{"Retry-After: Friday, 15-Jan-27 08:00:07 UTC", 7 * time.Second},
+	{"Retry-After: Friday, 15-Jan-27 09:00:07 +0100", 7 * time.Second},
+	{"Retry-After: Fri, 15-Jan-2027 08:00:07 GMT", 7 * time.Second},
+	{"Retry-After: Fri, 15 Jan 2027 08:00:07.5 GMT", 7500 * time.Millisecond},
+	{"Retry-After: 2027-01-15 08:00:07 UTC", 7 * time.Second},
 	{"Retry-After: Fri Jan 15 08:00:07 2027", 7 * time.Second},
 	{"Retry-After: 2027-01-15T08:00:07Z", 7 * time.Second},
 	{"Retry-After: 2027-01-15t03:00:07.5-05:00", 7500 * time.Millisecond},
@@ -77,6 +82,9 @@ var waitTests = []struct {
 	{"Retry-After: Friday, 15-Jan-99 08:00:07 GMT", 0},
 	{"Retry-After: Fri, 15 Jan 2027 07:59:59 GMT", 0},
 	{"Retry-After: Fri, 15 Jan 2027 08:00:07 PST", 0},
+	{"Retry-After: Mon, 29 Feb 2027 08:00:07 GMT", 0},
+	{"Retry-After: Fri, 15 Jan 2027 24:00:07 GMT", 0},
+	{"Retry-After: Fri, 15 Foo 2028 08:00:07 GMT", 0},
 	{"Retry-After: 12abc", 0},
 	{"Retry-After: NaN, Inf, 0x10, 1_0, .", 0},
 	{"Retry-After: " + strings.Repeat("1,", 4000), 0},
@@ -84,6 +92,31 @@ var waitTests = []struct {
 	{"Retry-After-Ms: 250.5\nRetry-After: 1", 250500 * time.Microsecond},
 	{"X-Ms-Retry-After-Ms: 250", 250 * time.Millisecond},
 	{"Retry-After-Ms: soon\nRetry-After: 1", time.Second},
+
+	{"X-Amz-Retry-After: 1500", 1500 * time.Millisecond},
+	{"X-Acme-Retry-After-Millis: 1800000007250", 7250 * time.Millisecond},
+	{"X-Retry-After-Ms: 172800000", 48 * time.Hour},
+	{"X-Retry-After: 9", 9 * time.Second},
+	{"X-RateLimit-Retry-After: 9", 9 * time.Second},
+	{"X-Rate-Limit-Retry-After-Seconds: 9", 9 * time.Second},
+	{"Retry_After: 9", 9 * time.Second},
+	{"X-Retry-In: 9.5s", 9500 * time.Millisecond},
+	{"X-Retry-After-Minutes: 1.5", 90 * time.Second},
+	{"Retry-After-Items: 9", 9 * time.Second},
+	{"X-Retry-After: 9\nRetry-After: 2", 2 * time.Second},
+	{"X-Retry-Count: 9\nX-Retry-Interval: 9\nX-Password-Reset: 9", 0},
+
+	{"X-RateLimit-Reset: 30", 30 * time.Second},
+	{"RateLimit-Limit: 5\nRateLimit-Reset: 1800000030", 30 * time.Second},
+	{"X-RateLimit-Reset-After: 1.5\nX-RateLimit-Reset: 1800000002", 1500 * time.Millisecond},
+	{"X-RateLimit-Remaining: -1\nX-RateLimit-Reset: 30", 30 * time.Second},
+	{"X-RateLimit-Reset-Requests: 2s\nX-RateLimit-Reset-Tokens: 6m0s", 2 * time.Second},
+	{"X-RateLimit-Reset-Minute: 30", 30 * time.Second},
+	{"X-RateLimit-Remaining: 0\nX-RateLimit-Reset-Ms: 1500", 1500 * time.Millisecond},
+	{"X-Rate-Limit-Requests-Left: 0\nX-Rate-Limit-Time-Reset-Ms: 1500", 1500 * time.Millisecond},
+	{"X-Acme-RateLimit-Remaining: 0\nX-Acme-RateLimit-Reset: 30", 30 * time.Second},
+	{"X-Acme-RateLimit-Remaining: 4\nX-Acme-RateLimit-Reset: 30", 0},
+	{"X-RateLimit-Reset: 30\nAge: 5", 0},
 
 	{"X-RateLimit-Remaining: 0\nX-RateLimit-Reset: 1800000030", 30 * time.Second},
 	{"X-RateLimit-Remaining: 0\nX-RateLimit-Reset: 1800000000", time.Second},
@@ -112,6 +145,44 @@ func TestParse(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestStatedLeavesQuotasOut(t *testing.T) {
+	for lines, want := range map[string]struct {
+		wait  time.Duration
+		asked bool
+	}{
+		"X-RateLimit-Remaining: 0\nX-RateLimit-Reset: 30": {},
+		`RateLimit: "a";r=0;t=5`:                          {},
+		"X-RateLimit-Reset: 30":                           {wait: 30 * time.Second},
+		"Retry-After: soon":                               {asked: true},
+		"X-Amz-Retry-After: 2000":                         {2 * time.Second, true},
+	} {
+		if wait, asked := retryafter.Stated(header(lines), now); wait != want.wait || asked != want.asked {
+			t.Errorf("%q: got %v, %t; want %+v", lines, wait, asked, want)
+		}
+	}
+}
+
+// A date in UTC means to us what it means to net/http.
+func FuzzDate(f *testing.F) {
+	for _, text := range []string{
+		"Tue, 09 Mar 2027 12:00:20 GMT", "Tuesday, 09-Mar-27 12:00:20 UTC", "Tue Mar  9 12:00:20 2027",
+		"Tue, 29 Feb 2028 23:59:59 GMT", "Mon, 29 Feb 2027 00:00:00 GMT", "Tue, 09 Mar 2027 24:00:20 GMT",
+	} {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		got, _ := retryafter.Parse(http.Header{"Retry-After": {text}}, now)
+		date, err := http.ParseTime(text)
+		zone, _ := date.Zone()
+		if err != nil || zone != "UTC" && zone != "GMT" || date.Year() < 2000 || len(text) > 64 || strings.Count(text, ",") > 1 {
+			return
+		}
+		if want := max(date.Sub(now), 0); got != want && strings.IndexByte(text, ',') < 10 {
+			t.Errorf("%q: got %v, want %v", text, got, want)
+		}
+	})
 }
 
 func TestParseEpochOnFakeClock(t *testing.T) {

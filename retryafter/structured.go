@@ -1,146 +1,192 @@
 package retryafter
 
 import (
-	"regexp"
-	"strconv"
 	"strings"
 	"time"
 
-	"github.com/dunglas/httpsfv"
+	"github.com/throttle/throttle/internal/ascii"
 )
 
-// parsePolicies reads `40;w=20` (up to draft 07) and `"api";q=40;w=20` (later),
-// as quotas that lack only their state.
-func parsePolicies(lines []string) []Quota {
-	var policies []Quota
-	for _, item := range parseItems(lines) {
-		var p Quota
-		if size, ok := item.Value.(int64); ok {
-			p.Limit = max(size, 0)
-		} else if p.Name, ok = text(item.Value); ok {
-			p.Limit, _ = count(item.Params, "q")
-		} else {
-			continue
-		}
-		seconds, _ := count(item.Params, "w")
-		p.Window = decimal{whole: seconds}.times(time.Second)
-		value, _ := item.Params.Get("qu")
-		unit, _ := text(value)
-		p.Unit = canonicalUnit(unit)
-		policies = append(policies, p)
-	}
-	return policies
+// absent stands for a number that an item lacks, or that is not a count.
+const absent = -1
+
+// An item is a member of a structured header (RFC 9651), reduced to what the
+// RateLimit drafts use. A general parser would allocate a tree for every
+// response.
+type item struct {
+	name   string // api in `"api";r=7`, and limit in `limit=40`
+	number int64  // 40 in `40;w=20`, and in `limit=40`
+	unit   string // the parameter qu
+
+	q, w, r, t, a int64 // the parameters of these names
 }
 
+// appendItems appends the members of a list or dictionary, or none if it is
+// malformed.
+func appendItems(items []item, s string) []item {
+	before := len(items)
+	for s = skipSpaces(s); s != ""; {
+		it := item{number: absent, q: absent, w: absent, r: absent, t: absent, a: absent}
+		key, value, rest, ok := cutPair(s)
+		if !ok {
+			return items[:before]
+		}
+		switch first := ascii.Lower(key[0]); {
+		case isDigit(first) || first == '-':
+			it.number = integer(key)
+		case first == '"' || first == '*' || 'a' <= first && first <= 'z':
+			it.name, it.number = lower(unquote(key)), integer(value)
+		default: // a value of another type, which says nothing about quota
+			ok = len(key) > 1
+		}
+		for ok && rest != "" && rest[0] == ';' {
+			key, value, rest, ok = cutPair(skipSpaces(rest[1:]))
+			it.set(key, value)
+		}
+		if !ok || rest != "" && rest[0] != ',' {
+			return items[:before]
+		}
+		items, s = append(items, it), skipSpaces(strings.TrimPrefix(rest, ","))
+	}
+	return items
+}
+
+func (it *item) set(parameter, value string) {
+	switch parameter {
+	case "q":
+		it.q = integer(value)
+	case "w":
+		it.w = integer(value)
+	case "r":
+		it.r = integer(value)
+	case "t":
+		it.t = integer(value)
+	case "a":
+		it.a = integer(value)
+	case "qu":
+		it.unit = canonicalUnit(lower(unquote(value)))
+	}
+}
+
+// cutPair cuts `key` or `key=value`, and the spaces after it, from s.
+func cutPair(s string) (key, value, rest string, ok bool) {
+	n := wordLength(s)
+	key, rest = s[:n], s[n:]
+	if n > 0 && rest != "" && rest[0] == '=' {
+		n = wordLength(rest[1:])
+		value, rest = rest[1:1+n], rest[1+n:]
+	}
+	return key, value, skipSpaces(rest), n > 0
+}
+
+// wordLength returns the length of the key or value that s starts with, or 0. A
+// separator does not end it inside a string, a byte sequence or an inner list.
+func wordLength(s string) int {
+	if s != "" && s[0] == ':' {
+		return strings.IndexByte(s[1:], ':') + 2
+	}
+	inString, inList := false, false
+	for i := 0; i < len(s); i++ {
+		switch c := s[i]; {
+		case c > '=' && c != '\\' || isDigit(c):
+		case c == '"':
+			inString = !inString
+		case inString:
+			if c == '\\' && s[0] != '%' { // %"…" has no escapes
+				i++
+			}
+		case c == '(' || c == ')':
+			inList = c == '('
+		case !inList && (c <= ' ' || c == ',' || c == ';' || c == '='):
+			return i
+		}
+	}
+	if inString || inList {
+		return 0
+	}
+	return len(s)
+}
+
+func skipSpaces(s string) string {
+	for s != "" && (s[0] == ' ' || s[0] == '\t') {
+		s = s[1:]
+	}
+	return s
+}
+
+var unescaper = strings.NewReplacer(`\"`, `"`, `\\`, `\`)
+
+func unquote(word string) string {
+	if word == "" || word[0] != '"' {
+		return word
+	}
+	if word = word[1 : len(word)-1]; strings.IndexByte(word, '\\') >= 0 {
+		return unescaper.Replace(word)
+	}
+	return word
+}
+
+func integer(word string) int64 {
+	if n, rest, ok := cutDecimal(word); ok && rest == "" && !n.hasPoint {
+		return n.whole
+	}
+	return absent
+}
+
+// limit returns the size of a policy, which is `40;w=20` up to draft 07 and
+// `"api";q=40;w=20` later.
+func (it *item) limit() int64 { return max(it.number, it.q, 0) }
+
+func (it *item) window() time.Duration { return decimal{whole: max(it.w, 0)}.times(time.Second) }
+
 // windowOf returns the window of the first policy that has one and this limit.
-func windowOf(policies []Quota, limit int64) time.Duration {
-	for _, p := range policies {
-		if limit > 0 && p.Limit == limit && p.Window > 0 {
-			return p.Window
+func windowOf(policies []item, limit int64) time.Duration {
+	for i := range policies {
+		if p := &policies[i]; limit > 0 && p.limit() == limit && p.w > 0 {
+			return p.window()
 		}
 	}
 	return 0
 }
 
-// addStructured adds the quotas of a RateLimit field.
-func addStructured(quotas []Quota, lines []string, policies []Quota, server *clock) []Quota {
-	if len(lines) == 0 {
+// addStructured adds the quotas of a RateLimit header.
+func addStructured(quotas []Quota, text string, policies []item, server *clock) []Quota {
+	var room [3]item
+	var limit, remaining, reset int64 = 0, absent, absent // draft 07
+	items := appendItems(room[:0], text)
+	for i := range items {
+		switch it := &items[i]; {
+		case it.name == "limit" && it.number != absent:
+			limit = it.number
+		case it.name == "remaining" && it.number != absent:
+			remaining = it.number
+		case it.name == "reset" && it.number != absent:
+			reset = it.number
+		case it.r != absent: // drafts 08 to 11
+			quotas = addCounted(quotas, quotaNamed(policies, it.name), it.r, it.t, server)
+		case it.a != absent: // draft 12
+			quotas = addCounted(quotas, quotaNamed(policies, it.name), it.a, it.w, server)
+		}
+	}
+	if remaining == absent {
 		return quotas
 	}
-	addState := func(q Quota, state *httpsfv.Params, remainingKey, resetKey string) {
-		var ok bool
-		if q.Remaining, ok = count(state, remainingKey); !ok {
-			return
-		}
-		if seconds, ok := count(state, resetKey); ok {
-			at, _ := server.until(strconv.FormatInt(seconds, 10))
-			q.setReset(at)
-		}
-		quotas = add(quotas, q)
-	}
-
-	items := parseItems(lines)
-	for _, item := range items {
-		if name, ok := text(item.Value); ok {
-			q := policyNamed(policies, name)
-			addState(q, item.Params, "r", "t") // drafts 08 to 11
-			addState(q, item.Params, "a", "w") // draft 12
-		}
-	}
-	if len(items) == 0 {
-		state := parseDictionary(lines) // draft 07
-		size, _ := count(state, "limit")
-		addState(Quota{Limit: size, Window: windowOf(policies, size)}, state, "remaining", "reset")
-	}
-	return quotas
+	return addCounted(quotas, Quota{Limit: limit, Window: windowOf(policies, limit)}, remaining, reset, server)
 }
 
-func policyNamed(policies []Quota, name string) Quota {
-	for _, p := range policies {
-		if p.Name == name {
-			return p
+func addCounted(quotas []Quota, q Quota, remaining, reset int64, server *clock) []Quota {
+	if q.Remaining = remaining; reset != absent {
+		q.setReset(server.untilNumber(decimal{whole: reset}, time.Second))
+	}
+	return add(quotas, &q)
+}
+
+// quotaNamed returns what the policy with this name says about its quota.
+func quotaNamed(policies []item, name string) Quota {
+	for i := range policies {
+		if p := &policies[i]; p.name == name {
+			return Quota{Name: name, Unit: p.unit, Limit: p.limit(), Window: p.window()}
 		}
 	}
 	return Quota{Name: name}
-}
-
-// partitionKey is removed before parsing. It is of no use here, and httpsfv
-// voids the whole field if its base64 lacks padding, which RFC 9651 allows.
-var partitionKey = regexp.MustCompile(`; *pk=:[A-Za-z0-9+/=]*:`)
-
-// parseItems returns the items of a structured list, or none if it is malformed.
-func parseItems(lines []string) []httpsfv.Item {
-	if len(lines) == 0 {
-		return nil
-	}
-	field := strings.Join(lines, ",")
-	if strings.Contains(field, "pk=") {
-		field = partitionKey.ReplaceAllString(field, "")
-	}
-	list, err := httpsfv.UnmarshalList([]string{field})
-	if err != nil {
-		return nil
-	}
-	var items []httpsfv.Item
-	for _, member := range list {
-		if item, ok := member.(httpsfv.Item); ok {
-			items = append(items, item)
-		}
-	}
-	return items
-}
-
-// parseDictionary returns the plain values of a structured dictionary, or none
-// if it is malformed.
-func parseDictionary(lines []string) *httpsfv.Params {
-	values := httpsfv.NewParams()
-	dictionary, err := httpsfv.UnmarshalDictionary(lines)
-	if err != nil {
-		return values
-	}
-	for _, key := range dictionary.Names() {
-		member, _ := dictionary.Get(key)
-		if item, ok := member.(httpsfv.Item); ok {
-			values.Add(key, item.Value)
-		}
-	}
-	return values
-}
-
-// count returns a parameter that is an integer and not negative.
-func count(params *httpsfv.Params, key string) (int64, bool) {
-	value, _ := params.Get(key)
-	n, ok := value.(int64)
-	return max(n, 0), ok && n >= 0
-}
-
-// text returns a string or token in lower case.
-func text(value any) (string, bool) {
-	switch v := value.(type) {
-	case string:
-		return strings.ToLower(v), true
-	case httpsfv.Token:
-		return strings.ToLower(string(v)), true
-	}
-	return "", false
 }

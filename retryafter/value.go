@@ -2,8 +2,12 @@ package retryafter
 
 import (
 	"math"
+	"math/bits"
 	"strings"
 	"time"
+	"unique"
+
+	"github.com/throttle/throttle/internal/ascii"
 )
 
 const (
@@ -13,39 +17,64 @@ const (
 	forever time.Duration = math.MaxInt64
 )
 
-func tooLong(lines []string) bool {
+// joinLines returns the lines of a header as one list, or "" if it is too long.
+func joinLines(lines []string) string {
 	size := len(lines)
 	for _, line := range lines {
 		size += len(line)
 	}
-	return size > maxFieldBytes
+	switch {
+	case size > maxFieldBytes:
+		return ""
+	case len(lines) == 1:
+		return lines[0]
+	}
+	return strings.Join(lines, ",")
 }
 
-// splitList appends the comma-separated items of a header to items. The comma
-// after a date's weekday does not separate.
-func splitList(items, lines []string) []string {
-	if tooLong(lines) {
-		return items
+// A list steps through comma-separated items. The comma after a date's weekday
+// does not separate.
+type list struct{ item, rest string }
+
+// next moves to the next item. If there is none, item stays the last one.
+func (l *list) next() bool {
+	if l.rest == "" {
+		return false
 	}
-	for _, line := range lines {
-		for line != "" {
-			item, rest, _ := strings.Cut(line, ",")
-			if rest != "" && isWeekday(trim(item)) {
-				date, after, _ := strings.Cut(rest, ",")
-				item, rest = line[:len(item)+1+len(date)], after
-			}
-			items, line = append(items, trim(item)), rest
+	item, rest := cutByte(l.rest, ',')
+	if rest != "" && isWeekday(trim(item)) {
+		date, after := cutByte(rest, ',')
+		item, rest = l.rest[:len(item)+1+len(date)], after
+	}
+	l.item, l.rest = trim(item), rest
+	return true
+}
+
+// cutByte is strings.Cut, but faster for values of a few bytes.
+func cutByte(s string, separator byte) (before, after string) {
+	for i := range len(s) {
+		if s[i] == separator {
+			return s[:i], s[i+1:]
 		}
 	}
-	return items
+	return s, ""
 }
 
+// trim removes spaces and quotes from both ends of s.
 func trim(s string) string {
-	s = strings.TrimSpace(s)
-	return strings.TrimSuffix(strings.TrimPrefix(s, `"`), `"`)
+	for s != "" && (s[0] <= ' ' || s[0] == '"') {
+		s = s[1:]
+	}
+	for s != "" && (s[len(s)-1] <= ' ' || s[len(s)-1] == '"') {
+		s = s[:len(s)-1]
+	}
+	return s
 }
 
 func isWeekday(s string) bool {
+	if s == "" || isDigit(s[0]) {
+		return false
+	}
 	for day := time.Sunday; day <= time.Saturday; day++ {
 		if name := day.String(); strings.EqualFold(s, name) || strings.EqualFold(s, name[:3]) {
 			return true
@@ -54,59 +83,80 @@ func isWeekday(s string) bool {
 	return false
 }
 
+// lower returns s in lower case. A provider sends the same few names with every
+// response, so they are interned, not allocated each time.
+func lower(s string) string {
+	var room [32]byte // the most that the compiler turns into a string on the stack
+	if len(s) > len(room) {
+		return strings.ToLower(s)
+	}
+	changed := false
+	for i := range len(s) {
+		if s[i] >= 0x80 {
+			return strings.ToLower(s)
+		}
+		room[i] = ascii.Lower(s[i])
+		changed = changed || room[i] != s[i]
+	}
+	if !changed {
+		return s
+	}
+	return unique.Make(string(room[:len(s)])).Value()
+}
+
 // A decimal is a number that is not negative. A float64 would not do: it
 // cannot hold an epoch time to the nanosecond, and it may round a wait down.
 type decimal struct {
-	whole      int64 // saturates
+	whole      int64 // stops at the largest int64
 	billionths int64 // rounded up
 	hasPoint   bool
 }
 
-func parseDecimal(s string) (decimal, bool) {
-	whole, fraction, hasPoint := strings.Cut(s, ".")
-	n := decimal{hasPoint: hasPoint}
-	if len(whole)+len(fraction) == 0 || !allDigits(whole) || !allDigits(fraction) {
-		return n, false
-	}
-	for _, c := range []byte(whole) {
-		digit := int64(c - '0')
-		if n.whole > (math.MaxInt64-digit)/10 {
+func isDigit(c byte) bool { return c-'0' <= 9 }
+
+// cutDecimal reads the number that s starts with.
+func cutDecimal(s string) (n decimal, rest string, ok bool) {
+	i := 0
+	for ; i < len(s) && isDigit(s[i]); i++ {
+		if digit := int64(s[i] - '0'); i < 18 || n.whole <= (math.MaxInt64-digit)/10 {
+			n.whole = n.whole*10 + digit
+		} else {
 			n.whole = math.MaxInt64
-			break
-		}
-		n.whole = n.whole*10 + digit
-	}
-	for place := int64(1e8); place > 0 && fraction != ""; place /= 10 {
-		n.billionths += place * int64(fraction[0]-'0')
-		fraction = fraction[1:]
-	}
-	if strings.Trim(fraction, "0") != "" {
-		n.billionths++
-	}
-	return n, true
-}
-
-func allDigits(s string) bool {
-	for _, c := range []byte(s) {
-		if c < '0' || c > '9' {
-			return false
 		}
 	}
-	return true
+	if i == len(s) || s[i] != '.' {
+		return n, s[i:], i > 0
+	}
+	n.hasPoint = true
+	var roundUp int64
+	place := int64(1e8)
+	for i++; i < len(s) && isDigit(s[i]); i++ {
+		if place == 0 && s[i] != '0' {
+			roundUp = 1
+		}
+		n.billionths += place * int64(s[i]-'0')
+		place /= 10
+	}
+	n.billionths += roundUp
+	return n, s[i:], i > 1
 }
 
-// times returns n units of at most a second each, rounded up and saturating.
+// times returns n units, rounded up, or forever if that is less.
 func (n decimal) times(unit time.Duration) time.Duration {
-	fraction := (time.Duration(n.billionths)*unit + 1e9 - 1) / 1e9
-	if time.Duration(n.whole) > (forever-fraction)/unit {
+	billionths := uint64(n.billionths)
+	fraction := billionths*uint64(unit/1e9) + (billionths*uint64(unit%1e9)+1e9-1)/1e9
+	overflow, whole := bits.Mul64(uint64(n.whole), uint64(unit))
+	if overflow != 0 || whole > math.MaxInt64-fraction {
 		return forever
 	}
-	return time.Duration(n.whole)*unit + fraction
+	return time.Duration(whole + fraction)
 }
 
 // parseCount reads a number of units, such as "76", "598.0" or "76;w=21600".
 func parseCount(s string) (int64, bool) {
-	s, _, _ = strings.Cut(s, ";")
-	n, ok := parseDecimal(strings.TrimSpace(s))
-	return n.whole, ok
+	n, rest, ok := cutDecimal(s)
+	if rest = trim(rest); !ok || rest != "" && rest[0] != ';' {
+		return 0, false
+	}
+	return n.whole, true
 }
