@@ -60,7 +60,7 @@ func Attach(rc *retryablehttp.Client, cfg throttle.Config) (*throttle.Transport,
 	return transport, nil
 }
 
-// giveUp stands in for go-retryablehttp's own error, which has the URL as plain
+// giveUp replaces go-retryablehttp's own error, which has the URL as plain
 // text where [throttle.Redact] cannot find it.
 func giveUp(resp *http.Response, err error, attempts int) (*http.Response, error) {
 	if resp != nil {
@@ -96,7 +96,8 @@ func (a *attachment) RoundTrip(req *http.Request) (*http.Response, error) {
 	return nil, err
 }
 
-// A keyedError is the fault of a call that its idempotency key lets us repeat.
+// A keyedError is the error of a call that may be repeated because it has an
+// idempotency key.
 type keyedError struct{ error }
 
 func (e keyedError) Unwrap() error { return e.error }
@@ -104,8 +105,8 @@ func (e keyedError) Unwrap() error { return e.error }
 // Timeout is for url.Error, which asks only its direct cause.
 func (e keyedError) Timeout() bool { return os.IsTimeout(e.error) }
 
-// mayRepeat needs proof that a repeat is safe, rather than a mark that it is
-// not: http.Client.Timeout replaces an error, and any mark with it.
+// mayRepeat says no unless it can see that a repeat is safe. Marking the unsafe
+// errors would not do, because http.Client.Timeout replaces an error with its own.
 func mayRepeat(resp *http.Response, err error) bool {
 	if resp != nil {
 		receipt, ok := resp.Request.Context().Value(receiptKey{}).(*throttle.Receipt)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"io"
 	"net/http"
-	"time"
 
 	"github.com/throttle/throttle/internal/spool"
 )
@@ -29,21 +28,16 @@ func (c *call) rewind() (io.ReadCloser, bool) {
 	return body, err == nil && body != nil
 }
 
-// bufferBody tries until giveUp to move resp's body into memory, which frees its
-// connection and its slots in the Transport. Either way the body stays whole.
-func bufferBody(ctx context.Context, resp *http.Response, giveUp time.Time) (inMemory bool) {
-	if resp.Body == nil {
-		resp.Body = http.NoBody
-	}
-	ctx, cancel := context.WithDeadline(ctx, giveUp)
+// keep closes resp, which frees its connection and its slots in the Transport. If
+// its body is short and arrives before the next attempt is due, it keeps a copy.
+func (c *call) keep(ctx context.Context, resp *http.Response) {
+	ctx, cancel := context.WithDeadline(ctx, c.nextAt)
 	defer cancel()
 	s := spool.New(resp.Body, maxKeptResponse)
 	defer s.Release()
-	start, whole := s.Peek(ctx, maxKeptResponse)
-	if whole {
-		resp.Body = io.NopCloser(bytes.NewReader(start))
-	} else {
-		resp.Body, _ = s.Reader() // the first one is never refused
+	if body, whole := s.Peek(ctx, maxKeptResponse); whole {
+		c.kept = new(*resp)
+		c.kept.Body = io.NopCloser(bytes.NewReader(body))
 	}
-	return whole
+	resp.Body = http.NoBody // go-retryablehttp would wait for the rest with no deadline
 }

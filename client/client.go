@@ -2,7 +2,7 @@
 // limits and retries network faults and server errors.
 //
 // The work is split, so that retries never multiply. A [throttle.Transport]
-// owns quota: it queues calls and handles throttles. Above it, go-retryablehttp
+// looks after quota: it queues calls and handles throttles. Above it, go-retryablehttp
 // repeats a call after a network fault or a 5xx, so each retry is charged like
 // any other call. Only calls that are [throttle.Idempotent] are repeated, and
 // never one that the Transport refused or gave up on.
@@ -84,7 +84,7 @@ func New(cfg Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.next, hc.Transport = transport, r
+	r.next, r.calls.New, hc.Transport = transport, r.newCall, r
 	return &Client{Client: hc, Throttle: transport}, nil
 }
 

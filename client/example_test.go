@@ -15,19 +15,14 @@ import (
 	"github.com/throttle/throttle/client"
 )
 
-// failingOnce starts a server whose first answer has this status.
-func failingOnce(status int) *httptest.Server {
+func ExampleNew() {
 	var failed atomic.Bool
-	return httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		if !failed.Swap(true) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if !failed.Swap(true) { // the first answer is a 502
 			w.Header().Set("Retry-After", "0.1")
-			w.WriteHeader(status)
+			w.WriteHeader(http.StatusBadGateway)
 		}
 	}))
-}
-
-func ExampleNew() {
-	server := failingOnce(http.StatusBadGateway)
 	defer server.Close()
 
 	c, err := client.New(client.Config{
@@ -47,7 +42,13 @@ func ExampleNew() {
 }
 
 func ExampleAttach() {
-	server := failingOnce(http.StatusTooManyRequests)
+	var failed atomic.Bool
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if !failed.Swap(true) { // the first answer is a 429
+			w.Header().Set("Retry-After", "0.1")
+			w.WriteHeader(http.StatusTooManyRequests)
+		}
+	}))
 	defer server.Close()
 
 	rc := retryablehttp.NewClient()

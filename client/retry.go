@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/go-retryablehttp"
@@ -18,12 +19,14 @@ import (
 	"github.com/throttle/throttle/retryafter"
 )
 
-// A retrier is the RoundTripper of a Client.
+// A retrier is the RoundTripper of a Client. It does the job of
+// retryablehttp.RoundTripper, which would read every body into memory first.
 type retrier struct {
 	next             *throttle.Transport
 	maxRetries       int
 	waitMin, waitMax time.Duration
 	maxBody          int64
+	calls            sync.Pool // of *call
 }
 
 func (r *retrier) CloseIdleConnections() { r.next.CloseIdleConnections() }
@@ -33,60 +36,106 @@ func (r *retrier) RoundTrip(req *http.Request) (*http.Response, error) {
 	if r.maxRetries < 0 || !throttle.Idempotent(req) || oneShot && req.ContentLength > r.maxBody {
 		return r.next.RoundTrip(req)
 	}
-	c := call{owner: r, req: req}
-	body := req.Body
+	ctx, receipt := throttle.WithReceipt(req.Context())
+	first := req.WithContext(ctx)
+	first.RequestURI = "" // a reverse proxy leaves it set, and an http.Client rejects that
+	c := r.calls.Get().(*call)
+	c.progress = progress{req: req, receipt: receipt}
+	defer c.finish()
 	if oneShot {
-		c.spool = spool.New(body, int(r.maxBody))
-		defer c.spool.Release()
-		body, _ = c.spool.Reader() // the first one is never refused
+		c.spool = spool.New(req.Body, int(r.maxBody))
+		first.Body, _ = c.spool.Reader() // the first one is never refused
 	}
-	if c.send(body); !c.failed() {
-		return c.resp, c.err
-	}
-	return retry(c)
+	return c.client.Do(&retryablehttp.Request{Request: first})
 }
 
-// A call is one request on its way through its attempts.
+// A call is one request on its way through its attempts. It has a client of its
+// own, because a client's hooks are not told which request they are asked about.
 type call struct {
-	owner *retrier // not embedded: go-retryablehttp would find its CloseIdleConnections
-	req   *http.Request
-	spool *spool.Spool // if req has a body but no GetBody
+	owner  *retrier // not embedded: go-retryablehttp would call its CloseIdleConnections after each failure
+	client *retryablehttp.Client
+	progress
+}
 
-	// The outcome of the latest attempt.
-	resp *http.Response
-	err  error
-	kind throttle.Kind
-
-	// The plan for the next attempt.
+type progress struct {
+	req      *http.Request
+	receipt  *throttle.Receipt
+	spool    *spool.Spool // if req has a body but no GetBody
+	location []string     // the latest response's Location header, while it is hidden
 	retries  int
 	nextAt   time.Time
 	nextBody io.ReadCloser
 	kept     *http.Response // the latest earlier response, if it fitted in memory
 }
 
-func (c *call) send(body io.ReadCloser) {
-	ctx, receipt := throttle.WithReceipt(c.req.Context())
-	attempt := c.req.WithContext(ctx)
-	attempt.Body = body
-	c.resp, c.err = c.owner.next.RoundTrip(attempt)
-	c.kind = receipt.Kind()
+func (r *retrier) newCall() any {
+	c := &call{owner: r}
+	c.client = &retryablehttp.Client{
+		HTTPClient:   &http.Client{Transport: c},
+		RetryMax:     r.maxRetries,
+		CheckRetry:   c.checkRetry,
+		Backoff:      func(_, _ time.Duration, _ int, _ *http.Response) time.Duration { return time.Until(c.nextAt) },
+		PrepareRetry: func(next *http.Request) error { next.Body, c.nextBody = c.nextBody, nil; return nil },
+		ErrorHandler: c.handleError,
+	}
+	return c
 }
 
-// failed reports whether the latest attempt met a fault that is ours to retry
-// and may pass.
-func (c *call) failed() bool {
-	if c.err == nil && (c.resp.StatusCode < http.StatusInternalServerError || c.kind != throttle.Passed) {
+func (c *call) finish() {
+	if c.nextBody != nil { // the context ended during a wait
+		c.nextBody.Close()
+	}
+	if c.spool != nil {
+		c.spool.Release()
+	}
+	c.progress = progress{}
+	c.owner.calls.Put(c)
+}
+
+// RoundTrip makes one attempt. Redirects are for the caller's client, with its jar
+// and policy, so it hides them from go-retryablehttp's until checkRetry.
+func (c *call) RoundTrip(req *http.Request) (*http.Response, error) {
+	resp, err := c.owner.next.RoundTrip(req)
+	if c.location = nil; err == nil && resp.StatusCode/100 == 3 {
+		c.location = resp.Header["Location"]
+		delete(resp.Header, "Location")
+	}
+	return resp, err
+}
+
+// checkRetry says yes only if the next attempt is sure to be made, because
+// go-retryablehttp then throws the response away.
+func (c *call) checkRetry(ctx context.Context, resp *http.Response, err error) (bool, error) {
+	if resp != nil && c.location != nil {
+		resp.Header["Location"] = c.location
+	}
+	if c.retries == c.owner.maxRetries || !c.mayPassLater(ctx, resp, err) {
+		return false, nil
+	}
+	wait := c.backoff(resp)
+	c.nextAt = time.Now().Add(wait)
+	if deadline, ok := ctx.Deadline(); wait > c.owner.waitMax || ok && !c.nextAt.Before(deadline) {
+		return false, nil
+	}
+	var ok bool
+	if c.nextBody, ok = c.rewind(); !ok {
+		return false, nil
+	}
+	if resp != nil {
+		c.keep(ctx, resp)
+	}
+	c.retries++
+	return true, nil
+}
+
+// mayPassLater reports a fault that the Transport has not dealt with already, and
+// that need not happen again.
+func (c *call) mayPassLater(ctx context.Context, resp *http.Response, err error) bool {
+	if err == nil && (resp.StatusCode < http.StatusInternalServerError || c.receipt.Kind() != throttle.Passed) ||
+		asRefusal(err) != nil || isMisaddressed(err) {
 		return false
 	}
-	var err error
-	if c.err != nil {
-		if asRefusal(c.err) != nil || isMisaddressed(c.err) {
-			return false
-		}
-		// The policy knows a permanent fault only inside a url.Error.
-		err = &url.Error{Err: c.err}
-	}
-	again, _ := retryablehttp.DefaultRetryPolicy(c.req.Context(), c.resp, err)
+	again, _ := retryablehttp.DefaultRetryPolicy(ctx, resp, err)
 	return again
 }
 
@@ -94,82 +143,32 @@ func (c *call) failed() bool {
 func isMisaddressed(err error) bool {
 	dns, isDNS := errors.AsType[*net.DNSError](err)
 	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
-	return isDNS && dns.IsNotFound || notTLS
+	return isDNS && dns.IsNotFound || notTLS || errors.Is(err, http.ErrSchemeMismatch)
 }
 
-// retry lets go-retryablehttp run the rest of a call whose first attempt failed.
-//
-// It is given stand-ins for the request and the responses. With the real ones it
-// would buffer the body without bound, follow redirects behind the back of the
-// caller's jar and policy, reject a proxied request, and drop the last response.
-func retry(c call) (*http.Response, error) {
-	loop := retryablehttp.Client{
-		HTTPClient: &http.Client{Transport: &c},
-		RetryMax:   c.owner.maxRetries,
-		CheckRetry: func(context.Context, *http.Response, error) (bool, error) { return c.plan(), nil },
-		Backoff:    func(_, _ time.Duration, _ int, _ *http.Response) time.Duration { return time.Until(c.nextAt) },
+func (c *call) backoff(resp *http.Response) time.Duration {
+	wait := retryablehttp.DefaultBackoff(c.owner.waitMin, c.owner.waitMax, c.retries, nil)
+	wait += min(rand.N(wait/2+1), c.owner.waitMax-wait)
+	if resp != nil {
+		asked, _ := retryafter.Parse(resp.Header, time.Now())
+		wait = max(wait, asked)
 	}
-	standIn := (&http.Request{URL: &url.URL{}}).WithContext(c.req.Context())
-	if _, err := loop.Do(&retryablehttp.Request{Request: standIn}); err != nil {
-		// The context ended during a wait.
-		if c.nextBody != nil {
-			c.nextBody.Close()
-		}
-		return nil, err
-	}
-	if refusal := asRefusal(c.err); refusal != nil {
+	return wait
+}
+
+// handleError ends a call whose last attempt has no response. If that was a retry
+// and the Transport refused it, the provider's earlier response says more.
+func (c *call) handleError(_ *http.Response, err error, _ int) (*http.Response, error) {
+	if refusal := asRefusal(err); refusal != nil && c.retries > 0 {
 		if c.kept != nil {
 			return c.kept, nil
 		}
 		return nil, markSent(refusal)
 	}
-	return c.resp, c.err
-}
-
-// RoundTrip makes the planned attempt. On the loop's first turn there is none:
-// that turn stands for the attempt made before the loop began.
-func (c *call) RoundTrip(*http.Request) (*http.Response, error) {
-	if c.retries > 0 {
-		c.send(c.nextBody)
+	if urlErr, ok := errors.AsType[*url.Error](err); ok {
+		return nil, urlErr.Err // the caller's client adds the URL again
 	}
-	return &http.Response{StatusCode: http.StatusNoContent, Body: http.NoBody}, nil
-}
-
-// plan reports whether there is to be another attempt, and prepares it. If not,
-// the latest outcome is left fit to hand back.
-func (c *call) plan() bool {
-	if c.retries == c.owner.maxRetries || !c.failed() {
-		return false
-	}
-	wait := c.backoff()
-	c.nextAt = time.Now().Add(wait)
-	if deadline, ok := c.req.Context().Deadline(); wait > c.owner.waitMax || ok && !c.nextAt.Before(deadline) {
-		return false
-	}
-	// The response comes first, because taking the request's body from an
-	// attempt that is still sending it breaks that attempt's connection.
-	inMemory := c.resp != nil && bufferBody(c.req.Context(), c.resp, c.nextAt)
-	var ok bool
-	if c.nextBody, ok = c.rewind(); !ok {
-		return false
-	}
-	if inMemory {
-		c.kept = c.resp
-	} else if c.resp != nil {
-		c.resp.Body.Close()
-	}
-	c.retries++
-	return true
-}
-
-func (c *call) backoff() time.Duration {
-	wait := retryablehttp.DefaultBackoff(c.owner.waitMin, c.owner.waitMax, c.retries, nil)
-	wait += min(rand.N(wait/2+1), c.owner.waitMax-wait)
-	if c.resp != nil {
-		asked, _ := retryafter.Parse(c.resp.Header, time.Now())
-		wait = max(wait, asked)
-	}
-	return wait
+	return nil, err
 }
 
 func asRefusal(err error) *throttle.Error {
@@ -177,7 +176,7 @@ func asRefusal(err error) *throttle.Error {
 	return refusal
 }
 
-// markSent returns a copy of refusal that owns up to an earlier attempt.
+// markSent returns a copy of refusal which says that an earlier attempt was sent.
 func markSent(refusal *throttle.Error) *throttle.Error {
 	marked := *refusal
 	marked.Sent = true

@@ -15,6 +15,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/hashicorp/go-retryablehttp"
+
 	"github.com/throttle/throttle"
 	"github.com/throttle/throttle/budget"
 	"github.com/throttle/throttle/client"
@@ -42,6 +44,7 @@ var retryTests = map[string]retryTest{
 	"PUT":                {method: "PUT", steps: []step{fault(errReset), answer(200)}, want: "body 200", attempts: 2},
 	"POST and a fault":   {method: "POST", steps: []step{fault(errReset)}, want: errReset.Error(), attempts: 1},
 	"POST and a 502":     {method: "POST", steps: []step{answer(502)}, want: "body 502", attempts: 1},
+	"no retry wanted":    {steps: []step{answer(500, "X-Should-Retry", "false")}, want: "body 500", attempts: 1},
 	"POST and a 429":     {method: "POST", steps: []step{answer(429), answer(200)}, want: "body 200", attempts: 2},
 	"POST that is keyed": {method: "POST", keyed: true, steps: []step{fault(errReset), answer(502), answer(200)}, want: "body 200", attempts: 3},
 
@@ -166,6 +169,14 @@ func TestCancelDuringAWait(t *testing.T) {
 	})
 }
 
+func TestRedirectIsHandedOnUntouched(t *testing.T) {
+	base := play(answer(http.StatusTemporaryRedirect, "Location", "/100%"))
+	resp, err := newClient(t, client.Config{}, base).Transport.RoundTrip(request(t, "GET", target, nil))
+	if base.expect(t, outcome(resp, err), "body 307", 1); err == nil && resp.Header.Get("Location") != "/100%" {
+		t.Errorf("got the headers %v", resp.Header)
+	}
+}
+
 func TestFaultKeepsItsTimeoutMethod(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		if _, err := newClient(t, client.Config{}, play(fault(os.ErrDeadlineExceeded))).Get(target); !os.IsTimeout(err) {
@@ -178,7 +189,11 @@ func BenchmarkCall(b *testing.B) {
 	resp := &http.Response{StatusCode: http.StatusOK, Header: http.Header{}, Body: http.NoBody}
 	base := step(func(*http.Request) (*http.Response, error) { return resp, nil })
 	c := newClient(b, client.Config{}, base)
-	for name, hc := range map[string]*http.Client{"bare": {Transport: base}, "transport": {Transport: c.Throttle}, "client": c.Client} {
+	peer := retryablehttp.NewClient()
+	peer.Logger, peer.HTTPClient = nil, &http.Client{Transport: base}
+	for name, hc := range map[string]*http.Client{
+		"bare": {Transport: base}, "transport": {Transport: c.Throttle}, "client": c.Client, "retryablehttp": peer.StandardClient(),
+	} {
 		req := request(b, "GET", target, nil)
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
