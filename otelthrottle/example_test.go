@@ -70,14 +70,24 @@ func Example_alertsAndStatistics() {
 		Alert: throttle.Alert{Spent: 0.8, CallsPerMinute: 200},
 	}
 	alerts := make(chan throttle.Event, 1)
-	tr := newThrottle(throttle.Config{
+	tr, err := throttle.New(throttle.Config{
+		Base:         throttletest.Enforcing(), // stands in for the network
 		Destinations: []throttle.Destination{{Host: "api.example.com", Rules: []throttle.Rule{daily}}},
 		OnEvent:      func(e throttle.Event) { alerts <- e },
 	})
-	ctx := throttle.WithTenant(context.Background(), "acme")
-	if err := get(throttle.WithCost(ctx, "requests", 850), tr, api); err != nil {
+	if err != nil {
 		log.Fatal(err)
 	}
+	ctx := throttle.WithTenant(context.Background(), "acme")
+	req, err := http.NewRequestWithContext(throttle.WithCost(ctx, "requests", 850), http.MethodGet, "https://api.example.com/", nil)
+	if err != nil {
+		log.Fatal(err)
+	}
+	resp, err := (&http.Client{Transport: tr}).Do(req)
+	if err != nil {
+		log.Fatal(err)
+	}
+	resp.Body.Close()
 	alert := <-alerts
 	fmt.Println(alert.Kind, alert.Rule, alert.Detail)
 

@@ -30,9 +30,22 @@ func post(graph *standin.Graph, page, to, message string) string {
 }
 
 func Example() {
-	graph := standin.New()
-	fmt.Print(post(graph, "1001", "42", `{"text":"Hello"}`))
-	fmt.Print(post(graph, "1001", "42", `{}`))
+	graph := &http.Client{Transport: standin.New()}
+	for _, message := range []string{`{"text":"Hello"}`, `{}`} {
+		body := `{"messaging_type":"UPDATE","recipient":{"id":"42"},"message":` + message + `}`
+		req, err := http.NewRequest(http.MethodPost, "https://graph.example/v27.0/me/messages", strings.NewReader(body))
+		if err != nil {
+			log.Fatal(err)
+		}
+		req.Header.Set("Authorization", "Bearer "+standin.Token("1001"))
+		resp, err := graph.Do(req)
+		if err != nil {
+			log.Fatal(err)
+		}
+		answer, _ := io.ReadAll(resp.Body)
+		resp.Body.Close()
+		fmt.Print(resp.StatusCode, " ", string(answer))
+	}
 	// Output:
 	// 200 {"message_id":"m_1","recipient_id":"42"}
 	// 400 {"error":{"message":"(#100) Invalid parameter","type":"OAuthException","code":100,"fbtrace_id":"standin"}}
