@@ -11,18 +11,13 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"github.com/alicebob/miniredis/v2"
-	"github.com/redis/go-redis/v9"
-
 	"github.com/throttle/throttle"
 	"github.com/throttle/throttle/budget"
-	"github.com/throttle/throttle/redisstore"
-	"github.com/throttle/throttle/store"
+	"github.com/throttle/throttle/internal/fleettest"
 	"github.com/throttle/throttle/throttletest"
 )
 
@@ -38,7 +33,8 @@ func TestSimulation(t *testing.T) {
 			w := &world{rng: rand.New(rand.NewPCG(seed, 0)), strays: seed%2 == 1}
 			cfg := w.configure()
 			if seed%10 >= 8 {
-				w.store = newBubbleStore(t)
+				w.store = fleettest.NewStore(t, fleettest.InMemory)
+				w.store.Latency = 150 * time.Microsecond
 				cfg.Store, cfg.Outage.Policy = w.store, throttle.OutagePolicy(seed/10%3)
 			}
 			run(t, cfg, w.live)
@@ -50,7 +46,7 @@ func TestSimulation(t *testing.T) {
 type world struct {
 	rng     *rand.Rand
 	strays  bool // the provider throttles at random too
-	store   *bubbleStore
+	store   *fleettest.Store
 	judge   *throttletest.Provider
 	maxWait time.Duration
 	slots   int
@@ -199,7 +195,7 @@ func (w *world) live(r *rig) {
 		case n < 2:
 			r.must(r.SetPlan(host, []string{"small", "large"}[n]))
 		case n < 4 && w.store != nil:
-			w.store.state.Store(w.rng.Int32N(4))
+			w.store.Set(fleettest.Trouble(w.rng.Int32N(4) % 3)) // healthy, refusing or hanging
 		case n < 50:
 			time.Sleep(time.Duration(w.rng.Int64N(int64(2 * pace))))
 		}
@@ -207,7 +203,7 @@ func (w *world) live(r *rig) {
 	r.calls.Wait()
 
 	if w.store != nil {
-		w.store.state.Store(0)
+		w.store.Set(fleettest.Healthy)
 	}
 	time.Sleep(2 * time.Hour)
 	stats := r.Stats().Destinations[0]
@@ -267,47 +263,4 @@ func (w *world) begin(r *rig, id string) {
 			w.fault("no secrets: %v", o.err)
 		}
 	})
-}
-
-// A bubbleStore is miniredis on a synctest bubble's clock. Its commands run
-// outside the bubble, whose time stands still meanwhile.
-type bubbleStore struct {
-	state   atomic.Int32 // 1 fails, 2 hangs
-	mu      sync.Mutex
-	batches chan *store.Batch
-	times   chan time.Time
-	answers chan func() (store.Answer, error)
-}
-
-func newBubbleStore(t *testing.T) *bubbleStore {
-	server := miniredis.RunT(t)
-	client := redis.NewClient(&redis.Options{Addr: server.Addr(), ReadTimeout: time.Minute})
-	shared, _ := redisstore.New(client, redisstore.Options{})
-	s := &bubbleStore{batches: make(chan *store.Batch), times: make(chan time.Time), answers: make(chan func() (store.Answer, error))}
-	go func() {
-		defer client.Close()
-		for batch := range s.batches {
-			server.SetTime(<-s.times)
-			answer, err := shared.Exchange(bg, batch)
-			s.answers <- func() (store.Answer, error) { return answer, err }
-		}
-	}()
-	t.Cleanup(func() { close(s.batches) })
-	return s
-}
-
-func (s *bubbleStore) Exchange(ctx context.Context, batch *store.Batch) (store.Answer, error) {
-	switch s.state.Load() {
-	case 1:
-		return store.Answer{}, errReset
-	case 2:
-		<-ctx.Done()
-		return store.Answer{}, ctx.Err()
-	}
-	time.Sleep(300 * time.Microsecond)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.batches <- batch
-	s.times <- time.Now()
-	return (<-s.answers)()
 }

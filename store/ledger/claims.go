@@ -102,7 +102,8 @@ func (x *exchange) waitInLine(b *sharedBudget, d *store.Draw) time.Duration {
 	default:
 		wait += time.Duration(len(ahead)) * turn
 	}
-	return time.Duration(grain.Micros(wait)) * time.Microsecond
+	// Floating point may have added a nanosecond, which must not round up.
+	return time.Duration(max(1, grain.Micros(wait-1))) * time.Microsecond
 }
 
 // joinLine keeps this replica's turn at a budget until it is due to ask again.
