@@ -1,10 +1,8 @@
 package budget
 
 import (
-	"cmp"
 	"fmt"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/throttle/throttle/internal/varint"
@@ -122,7 +120,7 @@ func (a *Account) Wait(n int64) time.Duration {
 	switch {
 	case l.primitive == Bucket:
 		if short := float64(l.size-room) - a.tokens(); short > rounding {
-			return time.Duration(math.Ceil(l.refillTime(short)))
+			return time.Duration(math.Ceil(refillTime(short, l.Rate())))
 		}
 		return 0
 	case a.charges.spent <= room:
@@ -139,11 +137,6 @@ func (a *Account) Wait(n int64) time.Duration {
 	return min(max(0, a.charges.fallsTo(a.now, room)-a.now), l.per)
 }
 
-// refillTime returns the nanoseconds in which a bucket gains tokens.
-func (l *Limit) refillTime(tokens float64) float64 {
-	return min(tokens/l.Rate()*float64(time.Second), float64(farFuture))
-}
-
 // Charge spends n units until end, as debt if need be.
 func (a *Account) Charge(end Instant, n int64) {
 	if n = min(n, deepestDebt-a.charges.spent); n > 0 {
@@ -154,7 +147,7 @@ func (a *Account) Charge(end Instant, n int64) {
 // Move replaces a charge of n units that ends at from with one of used units
 // that ends at to.
 func (a *Account) Move(from, to Instant, n, used int64) {
-	ended := n - a.remove(from, n)
+	ended := n - a.charges.refund(from, n, 1)
 	switch {
 	case a.limit.primitive != Bucket || to > a.now && ended == 0:
 		// Units that are missing before their end were given back by ResetsAt.
@@ -166,22 +159,6 @@ func (a *Account) Move(from, to Instant, n, used int64) {
 	case a.fullAt <= from: // or refilling has already given the units back
 		a.drain(a.dated, used-ended)
 	}
-}
-
-// remove takes up to n units from the charge with the given end, and returns
-// how many it took.
-func (a *Account) remove(end Instant, n int64) int64 {
-	w := &a.charges
-	i, found := slices.BinarySearchFunc(w.log, end, func(e entry, end Instant) int { return cmp.Compare(e.expires, end) })
-	if !found {
-		return 0
-	}
-	n = min(n, w.log[i].units)
-	w.spent -= n
-	if w.log[i].units -= n; w.log[i].units == 0 {
-		w.log = slices.Delete(w.log, i, i+1)
-	}
-	return n
 }
 
 // ResetsAt makes every charge end by the given time.
@@ -200,7 +177,7 @@ func (a *Account) IdleAt() (at Instant, known bool) {
 		return 0, false
 	}
 	at = max(at, a.dated)
-	refill := time.Duration(a.limit.refillTime(a.deficit + float64(a.charges.spent)))
+	refill := time.Duration(refillTime(a.deficit+float64(a.charges.spent), a.limit.Rate()))
 	return at + min(refill, Never-max(0, at)), true
 }
 

@@ -56,14 +56,14 @@ func (b *bucketState) setTokens(at Instant, tokens float64) {
 	burst := b.limiter.Burst()
 	tokens = min(tokens, float64(burst))
 	whole := max(0, math.Ceil(tokens))
-	b.last, b.atLeast, b.batched = at+time.Duration(b.refillTime(whole-tokens)), 0, 0
+	b.last, b.atLeast, b.batched = at+time.Duration(refillTime(whole-tokens, float64(b.limiter.Limit()))), 0, 0
 	b.limiter = *rate.NewLimiter(b.limiter.Limit(), burst)
 	b.limiter.ReserveN(asTime(b.last), burst-int(whole))
 }
 
-// refillTime returns the nanoseconds in which the bucket gains tokens.
-func (b *bucketState) refillTime(tokens float64) float64 {
-	return min(tokens/float64(b.limiter.Limit())*float64(time.Second), float64(farFuture))
+// refillTime returns the nanoseconds in which a bucket gains tokens.
+func refillTime(tokens, perSecond float64) float64 {
+	return min(tokens/perSecond*float64(time.Second), float64(farFuture))
 }
 
 func (b *bucketState) readyAt(now Instant, n int64) Instant {
@@ -72,7 +72,7 @@ func (b *bucketState) readyAt(now Instant, n int64) Instant {
 	}
 	tokens := b.tokens(now)
 	b.atLeast = int32(min(max(tokens, 0), math.MaxInt32))
-	return now + time.Duration(math.Ceil(b.refillTime(max(0, float64(n)-tokens))))
+	return now + time.Duration(math.Ceil(refillTime(max(0, float64(n)-tokens), float64(b.limiter.Limit()))))
 }
 
 // safeAt is readyAt for a provider whose clock may be a tick behind. A burst from a
