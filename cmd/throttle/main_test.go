@@ -73,6 +73,15 @@ func TestCommandLines(t *testing.T) {
 		{[]string{"simulate", "-l", "5/m", "--steady", "1/m", "--for", "1h30m"}, true, "90 calls"},
 		{[]string{"simulate", "-l", "5/m", "--steady", "1/m", "--for", "90"}, false, "want a time"},
 		{[]string{"simulate", "-l", "5/m", "--for", "1h"}, false, "goes with --steady"},
+		{[]string{"simulate", "-l", "1k/day clock Asia/Tokyo", "--backlog", "1k", "--spent", "1", "--start", "2027-03-01 09:00"}, true, "Tue 2 Mar 2027 00:00"},
+		{[]string{"simulate", "-l", "1/h", "--backlog", "2", "--zone", "Asia/Tokyo", "--start", "2027-03-01T00:00:00Z"}, true, "1 Mar 2027 10:00:00 JST"},
+		{[]string{"simulate", "-l", "1/h", "--start", "01/02/2027"}, false, "in only one way"},
+		{[]string{"simulate", "-l", "1/h", "--spent", "day=1"}, false, `no limit is called "day"`},
+		{[]string{"simulate", "-l", "60 rpm", "-l", "30k TPM", "--cost", "tokens=1k", "--backlog", "90"}, true, "binds 30000/1m"},
+		{[]string{"simulate", "-c", tempFile(t, head+"  - {name: api, limit: 1/m}"), "--backlog", "9"}, true, "binds api"},
+		{[]string{"simulate", "--profile", "meta", "--rule", "messenger-send", "--backlog", "99"}, true, "binds messenger-send"},
+		{[]string{"simulate", "--profile", "meta"}, false, "--rule: messenger-send"},
+		{[]string{"simulate"}, false, "give --limit"},
 	} {
 		out, err := command(t, c.args...).CombinedOutput()
 		if (err == nil) != c.ok || !strings.Contains(string(out), c.want) {

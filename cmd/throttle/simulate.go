@@ -5,24 +5,40 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strconv"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/throttle/throttle"
 	"github.com/throttle/throttle/budget"
+	"github.com/throttle/throttle/configfile"
 	"github.com/throttle/throttle/internal/simulate"
+	"github.com/throttle/throttle/provider"
 )
 
 type simulateCommand struct {
-	Limit     []budget.Limit `short:"l" required:"" sep:"none" placeholder:"LIMIT" help:"The provider's limit, such as 5/60s or \"100/s burst 20\". Repeat it for more: the SDK keeps to all, and the algorithms are compared on the first."`
-	RoundTrip time.Duration  `default:"100ms" help:"The time from sending a call to its answer."`
-	JSON      bool           `name:"json" help:"Print JSON."`
+	RoundTrip time.Duration `default:"100ms" help:"The time from sending a call to its answer."`
+	JSON      bool          `name:"json" help:"Print JSON."`
+
+	Limit    []string `short:"l" group:"Limits" sep:"none" placeholder:"LIMIT" help:"The provider's limit, such as 5/60s or \"100/s burst 20\". Repeat it for more: the SDK keeps to all, and the algorithms are compared on the first."`
+	Config   string   `short:"c" group:"Limits" xor:"source" placeholder:"FILE" help:"Take the limits from a config file."`
+	Profile  string   `group:"Limits" xor:"source" placeholder:"NAME" help:"Take the limits from a provider's profile, such as meta."`
+	Upstream string   `group:"Limits" placeholder:"NAME" help:"Which upstream or host, if there are several."`
+	Plan     string   `group:"Limits" placeholder:"NAME" help:"Which plan, if not the default."`
+	Call     string   `group:"Limits" placeholder:"\"METHOD PATH\"" help:"A sample call, to find the rules that match. Write {n} for what differs between calls."`
+	Body     string   `group:"Limits" placeholder:"TEXT" help:"The sample call's body."`
+	Rule     []string `group:"Limits" placeholder:"NAME" help:"A rule that holds for every call, whatever it matches."`
+	Cost     []amount `group:"Limits" sep:"none" placeholder:"[UNIT=]N" help:"What each call costs, such as tokens=1500."`
+
+	Start string   `group:"Starting point" placeholder:"TIME" help:"When the traffic begins: now, or a date such as \"2027-03-01 09:00\" (default: now, or the next reset of a limit on the clock)."`
+	Zone  string   `group:"Starting point" placeholder:"ZONE" help:"The time zone of the dates that are read and shown, such as Europe/Paris."`
+	Spent []amount `group:"Starting point" sep:"none" placeholder:"[LIMIT=]N" help:"What is already spent: of the limit with the longest period, or of the one with that name or number."`
 
 	Edge     bool          `xor:"traffic" group:"Traffic (choose one)" help:"A window's worth of calls just before a window ends, and as many just after. This is the default."`
 	Steady   *budget.Limit `xor:"traffic" group:"Traffic (choose one)" placeholder:"RATE" help:"Evenly spaced calls, such as 8/m."`
 	For      *span         `group:"Traffic (choose one)" placeholder:"TIME" help:"How long --steady lasts, such as 90m or 2d (default: five windows)."`
 	Backlog  *count        `xor:"traffic" group:"Traffic (choose one)" placeholder:"N" help:"N calls, all ready at once."`
-	Arrivals *os.File      `xor:"traffic" group:"Traffic (choose one)" placeholder:"FILE" help:"A file with one arrival time on each line, or - for standard input."`
+	Arrivals *os.File      `xor:"traffic" group:"Traffic (choose one)" placeholder:"FILE" help:"A list or table of arrival times, or - for standard input."`
 }
 
 func (*simulateCommand) Help() string {
@@ -30,11 +46,16 @@ func (*simulateCommand) Help() string {
 
     throttle simulate --limit 5/60s --edge
     throttle simulate --limit 100/m --steady 3/s --for 10m
-    throttle simulate --limit "80/s burst 80" --limit 100000/day --backlog 250000`
+    throttle simulate -l 80/s -l "100k/day clock America/Los_Angeles" --backlog 250k --start now --spent 40k
+    throttle simulate --profile meta --rule messenger-send --backlog 1M`
 }
 
 func (c *simulateCommand) Run() error {
-	scenario, err := simulate.New(c.Limit, c.RoundTrip)
+	setup, err := c.setup()
+	if err != nil {
+		return err
+	}
+	scenario, err := simulate.New(setup)
 	if err != nil {
 		return err
 	}
@@ -54,6 +75,97 @@ func (c *simulateCommand) Run() error {
 	return out.Encode(report)
 }
 
+func (c *simulateCommand) setup() (simulate.Setup, error) {
+	setup := simulate.Setup{RoundTrip: c.RoundTrip}
+	err := c.addRules(&setup)
+	if err != nil {
+		return setup, err
+	}
+	for _, cost := range c.Cost {
+		if err := setup.SetCost(cost.of, int64(cost.count)); err != nil {
+			return setup, fmt.Errorf("--cost: %w", err)
+		}
+	}
+	for _, spent := range c.Spent {
+		if err := setup.SetSpent(spent.of, int64(spent.count)); err != nil {
+			return setup, fmt.Errorf("--spent: %w", err)
+		}
+	}
+	if zone := strings.TrimSpace(c.Zone); strings.EqualFold(zone, "UTC") {
+		setup.Zone = time.UTC
+	} else if zone != "" {
+		if setup.Zone, err = time.LoadLocation(zone); err != nil {
+			return setup, fmt.Errorf("--zone: %w; want a name such as Europe/Paris", err)
+		}
+	}
+	if start := strings.TrimSpace(c.Start); strings.EqualFold(start, "now") {
+		setup.Start = time.Now().Truncate(time.Second)
+	} else if start != "" {
+		if setup.Start, err = simulate.ParseTime(start, setup.DateZone()); err != nil {
+			return setup, fmt.Errorf("--start: %w", err)
+		}
+	}
+	return setup, nil
+}
+
+func (c *simulateCommand) addRules(setup *simulate.Setup) error {
+	for _, text := range c.Limit {
+		limit, unit, err := budget.ParseWithUnit(text)
+		if err != nil {
+			return fmt.Errorf("--limit: %w", err)
+		}
+		setup.Rules = append(setup.Rules, simulate.Rule{Limit: limit, Unit: unit})
+	}
+	var destinations []throttle.Destination
+	var names []string // of the upstreams
+	var err error
+	switch {
+	case c.Body != "" && c.Call == "":
+		return errors.New("--body goes with --call")
+	case c.Profile != "":
+		if destinations, err = provider.ByName(c.Profile); err != nil {
+			return err
+		}
+	case c.Config != "":
+		file, err := configfile.Read(c.Config)
+		if err != nil {
+			return err
+		}
+		destinations, setup.MaxWait, setup.MaxQueue = file.Config.Destinations, file.Config.MaxWait, file.Config.MaxQueue
+		for _, u := range file.Upstreams {
+			names = append(names, u.Name)
+		}
+	case c.Upstream+c.Plan+c.Call != "" || c.Rule != nil:
+		return errors.New("--upstream, --plan, --call and --rule go with --config or --profile")
+	case c.Limit == nil:
+		return errors.New("give --limit, --config or --profile")
+	default:
+		return nil
+	}
+	d, err := c.destination(destinations, names)
+	if err != nil {
+		return err
+	}
+	return setup.Choose(d, simulate.Campaign{Plan: c.Plan, Call: c.Call, Body: c.Body, Rules: c.Rule})
+}
+
+// destination returns the one that --upstream names. Without it, a profile means
+// its main host, and a file its only upstream.
+func (c *simulateCommand) destination(all []throttle.Destination, names []string) (throttle.Destination, error) {
+	if c.Upstream == "" && (len(all) == 1 || c.Profile != "") {
+		return all[0], nil
+	}
+	for _, d := range all {
+		names = append(names, d.Host)
+	}
+	wanted := strings.Trim(strings.TrimPrefix(strings.ToLower(c.Upstream), "https://"), "/ ")
+	i := slices.IndexFunc(names, func(name string) bool { return name != "" && strings.EqualFold(name, wanted) })
+	if i < 0 {
+		return throttle.Destination{}, fmt.Errorf("give --upstream with one of: %s", strings.Trim(strings.Join(names, ", "), ", "))
+	}
+	return all[i%len(all)], nil // the names come first, and then the hosts
+}
+
 func (c *simulateCommand) traffic(s *simulate.Scenario) (simulate.Traffic, error) {
 	switch {
 	case c.For != nil && c.Steady == nil:
@@ -66,7 +178,11 @@ func (c *simulateCommand) traffic(s *simulate.Scenario) (simulate.Traffic, error
 		return simulate.Backlog(int(*c.Backlog))
 	case c.Arrivals != nil:
 		defer c.Arrivals.Close()
-		traffic, err := simulate.ReadArrivals(c.Arrivals)
+		zone := time.UTC // as in most logs
+		if c.Zone != "" {
+			zone = s.Zone
+		}
+		traffic, err := simulate.ReadArrivals(c.Arrivals, zone)
 		if err != nil {
 			err = fmt.Errorf("%s: %w", c.Arrivals.Name(), err)
 		}
@@ -87,20 +203,27 @@ func (s *span) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// A count is a whole number, whose digits may be in groups of three.
+// A count is a whole number, written as the count of a limit is, or 0.
 type count int
 
 func (c *count) UnmarshalText(text []byte) error {
-	groups := strings.FieldsFunc(string(text), func(r rune) bool { return r == ',' || r == '_' || r == ' ' })
-	n, err := strconv.Atoi(strings.Join(groups, ""))
-	for i, group := range groups {
-		if i > 0 && len(group) != 3 {
-			err = strconv.ErrSyntax
-		}
+	limit, err := budget.Parse(string(text) + " concurrent")
+	if err != nil && strings.TrimSpace(string(text)) != "0" {
+		return fmt.Errorf("want a whole number such as 250000 or 250k, not %q", text)
 	}
-	if err != nil {
-		return fmt.Errorf("want a whole number such as 250000, not %q", text)
-	}
-	*c = count(n)
+	*c = count(limit.Size())
 	return nil
+}
+
+// An amount is a count, which may say what it is of, as in tokens=1500.
+type amount struct {
+	of string
+	count
+}
+
+func (a *amount) UnmarshalText(text []byte) error {
+	if of, number, found := strings.Cut(string(text), "="); found {
+		a.of, text = strings.TrimSpace(of), []byte(number)
+	}
+	return a.count.UnmarshalText(text)
 }

@@ -8,24 +8,48 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
-
-	"github.com/throttle/throttle/internal/defaults"
 )
 
-// The defaults of throttle.Config, which the simulation leaves out.
-const ()
-
-const labelWidth = 19
+const (
+	pageWidth  = 80
+	labelWidth = 19
+	dateLayout = "Mon 2 Jan 2006 15:04:05 MST"
+)
 
 // Draw writes the report for a terminal of 80 columns.
 func (r *Report) Draw(w io.Writer) error {
 	var out page
-	out.linef("Limit    %s", strings.Join(r.Limits, ", and "))
-	out.linef("Traffic  %s, %s", calls(r.Traffic.Calls), r.Traffic.Description)
+	for _, rule := range r.Rules {
+		out.wrap("Limit    ", rule.sentence())
+	}
+	out.wrap("Traffic  ", calls(r.Traffic.Calls)+", "+r.Traffic.Description)
+	for _, note := range r.Notes {
+		out.wrap("Note     ", note)
+	}
 	r.drawAlgorithms(&out)
 	r.drawSDK(&out)
+	if r.Advice != nil {
+		r.Advice.draw(&out)
+	}
 	_, err := io.WriteString(w, out.String())
 	return err
+}
+
+func (r RuleReport) sentence() string {
+	text := r.Description
+	if r.Name != "" {
+		text = r.Name + ": " + text
+	}
+	if r.Cost != 1 {
+		text += "; a call costs " + comma(int(r.Cost))
+	}
+	if r.Reserve > 0 {
+		text += fmt.Sprintf("; %.4g%% is kept for urgent calls", 100*r.Reserve)
+	}
+	if r.Spent > 0 {
+		text += "; " + comma(int(r.Spent)) + " already spent"
+	}
+	return text
 }
 
 func (r *Report) drawAlgorithms(out *page) {
@@ -55,6 +79,11 @@ func (r *Report) drawSDK(out *page) {
 	s := r.SDK
 	out.heading("With the SDK: calls wait their turn")
 	out.rowf("finishes in", "%s, with a round trip of %s", s.Finish, r.RoundTrip)
+	out.rowf("starts", "%s", s.StartsAt.Format(dateLayout))
+	out.rowf("finishes", "%s", s.FinishesAt.Format(dateLayout))
+	if s.Binding != "" {
+		out.rowf("limit that binds", "%s", s.Binding)
+	}
 	out.rowf("sent", "%s, of which the provider throttles %s", comma(s.Sent), comma(s.Throttled))
 	out.rowf("most in window", "%s", comma(s.MostInWindow))
 	if s.Delayed == 0 {
@@ -69,10 +98,26 @@ func (r *Report) drawSDK(out *page) {
 	out.rowf("sent", "%s", bars(s.Timeline, tallest, nil))
 	out.axis(s.Timeline.Step, r.Window)
 	out.rowf("", "█ %s sent in %s", comma(tallest), s.Timeline.Step)
-	if s.LongestWait > Seconds(defaults.MaxWait) || s.MostWaiting > defaults.MaxQueue {
-		out.linef("\nBy default the SDK refuses a wait over %s, and a queue over %s calls.", Seconds(defaults.MaxWait), comma(defaults.MaxQueue))
-		out.linef("For this traffic, send from a pool of workers, or raise MaxWait and MaxQueue.")
+}
+
+func (a *Advice) draw(out *page) {
+	var reasons []string
+	if a.WaitTooLong {
+		reasons = append(reasons, fmt.Sprintf("would wait longer than MaxWait (%s)", a.MaxWait))
 	}
+	if a.QueueFull {
+		reasons = append(reasons, fmt.Sprintf("finds MaxQueue (%s) calls waiting", comma(a.MaxQueue)))
+	}
+	out.heading("Do not hand these calls to the SDK as they come")
+	out.wrap("  ", "It refuses a call that "+strings.Join(reasons, ", or ")+". Either of these sends them all:")
+	out.linef("")
+	out.wrap("  1. ", "Put each call in a job queue, and send it with throttle.WithRescheduling. "+
+		"A refused job is told when to come back, and the backlog survives a restart. See docs/job-queues.md.")
+	pool := fmt.Sprintf("Send from a pool of %s workers", comma(a.Workers))
+	if a.WorkersMaxWait != a.MaxWait {
+		pool += ", and set MaxWait to " + strings.TrimSuffix(strings.Replace(time.Duration(a.WorkersMaxWait).String(), "h0m", "h", 1), "0s")
+	}
+	out.wrap("  2. ", pool+". The calls must have no shorter deadline, and the process must stay up until "+a.WorkersFinishAt.Format(dateLayout)+".")
 }
 
 func calls(n int) string {
@@ -103,6 +148,19 @@ type page struct{ strings.Builder }
 
 func (p *page) linef(format string, args ...any) {
 	p.WriteString(strings.TrimRight(fmt.Sprintf(format, args...), " ") + "\n")
+}
+
+// wrap writes text after lead, on as many lines as it needs.
+func (p *page) wrap(lead, text string) {
+	line := lead
+	for word := range strings.FieldsSeq(text) {
+		if len(line) > len(lead) && len(line)+len(word) > pageWidth {
+			p.linef("%s", line)
+			line = strings.Repeat(" ", len(lead))
+		}
+		line += word + " "
+	}
+	p.linef("%s", line)
 }
 
 func (p *page) heading(text string) { p.linef("\n%s\n", text) }

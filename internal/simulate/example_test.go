@@ -10,7 +10,10 @@ import (
 )
 
 func Example() {
-	scenario, err := simulate.New([]budget.Limit{budget.SlidingWindow(5, time.Minute)}, 100*time.Millisecond)
+	scenario, err := simulate.New(simulate.Setup{
+		Rules:     []simulate.Rule{{Limit: budget.SlidingWindow(5, time.Minute)}},
+		RoundTrip: 100 * time.Millisecond,
+	})
 	if err != nil {
 		log.Fatal(err)
 	}

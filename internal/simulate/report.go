@@ -14,6 +14,8 @@ import (
 // Report is the outcome of a simulation. docs/simulate.md describes its JSON.
 type Report struct {
 	Limits     []string          `json:"limits"`
+	Rules      []RuleReport      `json:"rules"` // one for each limit
+	Notes      []string          `json:"notes,omitempty"`
 	Allowance  int               `json:"allowance"`
 	Burst      int               `json:"burst"`
 	Window     Seconds           `json:"window_seconds"`
@@ -21,6 +23,30 @@ type Report struct {
 	Traffic    TrafficReport     `json:"traffic"`
 	Algorithms []AlgorithmReport `json:"algorithms"`
 	SDK        SDKReport         `json:"sdk"`
+	Advice     *Advice           `json:"advice,omitempty"` // nil if no call would be refused
+}
+
+// RuleReport is how a limit was understood.
+type RuleReport struct {
+	Name        string  `json:"name,omitempty"`
+	Description string  `json:"description"`
+	Unit        string  `json:"unit,omitempty"`
+	Cost        int64   `json:"cost"`
+	Reserve     float64 `json:"reserve,omitempty"`
+	Spent       int64   `json:"spent,omitempty"`
+}
+
+// Advice says why a Transport would refuse calls that were all handed to it as
+// they came, and gives a pool of workers with which it refuses none.
+type Advice struct {
+	MaxWait     Seconds `json:"max_wait_seconds"`
+	MaxQueue    int     `json:"max_queue"`
+	WaitTooLong bool    `json:"wait_too_long"`
+	QueueFull   bool    `json:"queue_full"`
+
+	Workers         int       `json:"workers"`
+	WorkersMaxWait  Seconds   `json:"workers_max_wait_seconds"`
+	WorkersFinishAt time.Time `json:"workers_finish_at"`
 }
 
 // TrafficReport is the calls as they come.
@@ -42,16 +68,19 @@ type AlgorithmReport struct {
 
 // SDKReport is what the SDK does with the same calls.
 type SDKReport struct {
-	Sent         int      `json:"sent"`
-	Throttled    int      `json:"throttled"`
-	Delayed      int      `json:"delayed"`
-	MostInWindow int      `json:"most_in_window"`
-	MostWaiting  int      `json:"most_waiting"`
-	MeanWait     Seconds  `json:"mean_wait_seconds"`
-	LongestWait  Seconds  `json:"longest_wait_seconds"`
-	Finish       Seconds  `json:"finish_seconds"` // from the first call to the last answer
-	Arrivals     Timeline `json:"arrivals"`
-	Timeline     Timeline `json:"timeline"` // of the sends
+	Sent         int       `json:"sent"`
+	Throttled    int       `json:"throttled"`
+	Delayed      int       `json:"delayed"`
+	MostInWindow int       `json:"most_in_window"`
+	MostWaiting  int       `json:"most_waiting"`
+	MeanWait     Seconds   `json:"mean_wait_seconds"`
+	LongestWait  Seconds   `json:"longest_wait_seconds"`
+	Finish       Seconds   `json:"finish_seconds"` // from the first call to the last answer
+	StartsAt     time.Time `json:"starts_at"`
+	FinishesAt   time.Time `json:"finishes_at"`
+	Binding      string    `json:"binding_limit,omitempty"` // the one that held calls up the longest
+	Arrivals     Timeline  `json:"arrivals"`
+	Timeline     Timeline  `json:"timeline"` // of the sends
 }
 
 // Timeline counts calls in equal steps, from the start of the first call's window.
@@ -68,10 +97,9 @@ type axis struct {
 	step  time.Duration
 }
 
-func newAxis(first, last budget.Instant, window time.Duration) axis {
-	start := first.Truncate(window)
-	span := (last - start).Truncate(window) + window
-	return axis{start, (span + columns - 1) / columns}
+func (s schedule) axis(last budget.Instant, window time.Duration) axis {
+	span := (last - s.origin).Truncate(window) + window
+	return axis{s.origin, (span + columns - 1) / columns}
 }
 
 func (a axis) of(times []budget.Instant) Timeline {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/throttle/throttle/budget"
 	"github.com/throttle/throttle/internal/arrival"
-	"github.com/throttle/throttle/throttletest"
 )
 
 var errTooLong = errors.New("the calls would take more than 90 years")
@@ -16,7 +15,9 @@ var errTooLong = errors.New("the calls would take more than 90 years")
 type sender struct {
 	network   arrival.Network
 	roundTrip time.Duration
-	meters    []budget.Meter
+	rules     []Rule
+	meters    []budget.Meter  // one for each rule
+	heldFor   []time.Duration // how long each rule has held up the first call in line
 	now       budget.Instant
 	flying    []*flight // oldest first, which is the order of their answers
 	spare     []*flight
@@ -28,54 +29,93 @@ type flight struct {
 	answerAt budget.Instant
 }
 
-func (s *Scenario) throughSDK(traffic Traffic) (SDKReport, error) {
-	first := traffic.first()
-	lane := &sender{roundTrip: s.roundTrip, meters: make([]budget.Meter, len(s.limits)), now: first}
-	for i := range s.limits {
-		lane.meters[i].SetLimit(first, &s.limits[i])
+// An outcome is how the calls fared in the queue.
+type outcome struct {
+	sends                 []budget.Instant
+	finish                budget.Instant // the last answer
+	delayed, mostWaiting  int
+	meanWait, longestWait time.Duration
+	heldFor               []time.Duration // as in sender
+}
+
+func (s *Scenario) throughSDK(calls schedule) (SDKReport, *Advice, error) {
+	o, err := s.send(calls.times, len(calls.times))
+	if err != nil {
+		return SDKReport{}, nil, err
 	}
-	var r SDKReport
-	sends := make([]budget.Instant, len(traffic.arrivals))
+	axis := calls.axis(o.finish-s.RoundTrip, s.Window())
+	r := SDKReport{
+		Sent: len(o.sends), Delayed: o.delayed, MostInWindow: s.mostInWindow(o.sends), MostWaiting: o.mostWaiting,
+		MeanWait: Seconds(o.meanWait), LongestWait: Seconds(o.longestWait), Finish: Seconds(o.finish - calls.first()),
+		StartsAt: s.dateOf(calls.first()), FinishesAt: s.dateOf(o.finish),
+		Arrivals: axis.of(calls.times), Timeline: axis.of(o.sends),
+	}
+	if longest := slices.Max(o.heldFor); longest > 0 {
+		r.Binding = s.Rules[slices.Index(o.heldFor, longest)].String()
+	}
+	if r.Throttled, err = s.throttled(calls, o.sends); err != nil {
+		return r, nil, err
+	}
+	advice, err := s.advise(calls, o)
+	return r, advice, err
+}
+
+// send runs the calls in order through a pool of workers. A call starts to wait
+// when it is ready and a worker is free.
+func (s *Scenario) send(ready []budget.Instant, workers int) (*outcome, error) {
+	lane := s.newSender(ready[0])
+	o := &outcome{sends: make([]budget.Instant, len(ready)), heldFor: lane.heldFor}
 	arrived, waited := 0, 0.0
-	for i, at := range traffic.arrivals {
-		if sends[i] = lane.send(at); sends[i] > first+90*year {
-			return r, errTooLong
+	for i, at := range ready {
+		if i >= workers {
+			at = max(at, o.sends[i-workers]+s.RoundTrip)
 		}
-		if sends[i] == at {
+		sent := lane.send(at)
+		if sent > ready[0]+90*year {
+			return nil, errTooLong
+		}
+		if o.sends[i] = sent; sent == at {
 			continue
 		}
-		for arrived < len(sends) && traffic.arrivals[arrived] < sends[i] {
+		for arrived < len(ready) && ready[arrived] < sent {
 			arrived++
 		}
-		r.Delayed++
-		r.MostWaiting = max(r.MostWaiting, arrived-i)
-		r.LongestWait = max(r.LongestWait, Seconds(sends[i]-at))
-		waited += float64(sends[i] - at)
+		o.delayed++
+		o.mostWaiting, o.longestWait = max(o.mostWaiting, min(arrived-i, workers)), max(o.longestWait, sent-at)
+		waited += float64(sent - at)
 	}
-	last := sends[len(sends)-1]
-	r.Sent, r.MeanWait = len(sends), Seconds(waited/float64(len(sends)))
-	r.MostInWindow, r.Finish = mostInWindow(sends, s.Window()), Seconds(last+s.roundTrip-first)
-	axis := newAxis(first, last, s.Window())
-	r.Arrivals, r.Timeline = axis.of(traffic.arrivals), axis.of(sends)
-	var err error
-	r.Throttled, err = s.throttled(sends)
-	return r, err
+	o.finish, o.meanWait = lane.now+s.RoundTrip, time.Duration(waited/float64(len(ready)))
+	return o, nil
+}
+
+func (s *Scenario) newSender(start budget.Instant) *sender {
+	n := len(s.Rules)
+	lane := &sender{roundTrip: s.RoundTrip, rules: s.Rules, meters: make([]budget.Meter, n), heldFor: make([]time.Duration, n), now: start}
+	for i := range s.Rules {
+		lane.meters[i].SetLimit(start, &s.Rules[i].Limit)
+		lane.meters[i].Charge(start, s.Rules[i].Spent)
+	}
+	return lane
 }
 
 // send returns when a call that is ready at the given time goes.
 func (s *sender) send(ready budget.Instant) budget.Instant {
 	for at := max(s.now, ready); ; {
 		s.advance(at)
+		slowest := -1
 		for i := range s.meters {
-			at = max(at, s.meters[i].ReadyAt(s.now, 1))
+			if hasRoom := s.meters[i].ReadyAt(s.now, s.rules[i].need()); hasRoom > at {
+				at, slowest = hasRoom, i
+			}
 		}
-		if at == s.now {
+		if slowest < 0 {
 			s.take()
 			return at
 		}
 		if len(s.flying) > 0 { // an answer may let it go sooner
 			at = min(at, s.flying[0].answerAt)
 		}
+		s.heldFor[slowest] += at - s.now
 	}
 }
 
@@ -89,13 +129,13 @@ func (s *sender) take() {
 	f.answerAt = s.now + s.roundTrip
 	setUp := s.network.SetUp()
 	for i := range s.meters {
-		if s.network.WorthTracing(&s.meters[i], s.now, 1) {
+		if s.network.WorthTracing(&s.meters[i], s.now, s.rules[i].cost()) {
 			setUp = 0
 		}
 	}
 	for i := range s.meters {
 		m := &s.meters[i]
-		m.Take(&f.holds[i], s.now, 1, s.now+setUp+s.network.Slack(m.Limit()))
+		m.Take(&f.holds[i], s.now, s.rules[i].cost(), s.now+setUp+s.network.Slack(m.Limit()))
 	}
 	s.flying = append(s.flying, f)
 }
@@ -106,29 +146,28 @@ func (s *sender) advance(to budget.Instant) {
 		f := s.flying[0]
 		s.network.Observe(s.roundTrip)
 		for i := range s.meters {
-			m := &s.meters[i]
-			m.Settle(&f.holds[i], f.answerAt, f.answerAt-s.network.WayBack(m.Limit(), 1, s.roundTrip, s.network.Fastest()), 1)
+			m, cost := &s.meters[i], s.rules[i].cost()
+			m.Settle(&f.holds[i], f.answerAt, f.answerAt-s.network.WayBack(m.Limit(), cost, s.roundTrip, s.network.Fastest()), cost)
 		}
 		s.flying, s.spare = s.flying[1:], append(s.spare, f)
 	}
 	s.now = to
 }
 
-// throttled counts the sends that the provider refuses. Its meters share no
-// arithmetic with the sender's.
-func (s *Scenario) throttled(sends []budget.Instant) (int, error) {
+// throttled counts the sends that the provider refuses.
+func (s *Scenario) throttled(calls schedule, sends []budget.Instant) (int, error) {
 	refused := make([]bool, len(sends))
-	for _, algorithm := range s.enforced {
-		meter, err := throttletest.NewMeter(algorithm)
-		if err != nil {
+	for _, rule := range s.Rules {
+		provider := serverFor(rule.Limit)
+		if err := provider.open(rule, calls); err != nil {
 			return 0, err
 		}
 		ended := 0
 		for i, at := range sends {
-			for ; ended < i && sends[ended]+s.roundTrip <= at; ended++ {
-				meter.Release(1)
+			for ; ended < i && sends[ended]+s.RoundTrip <= at; ended++ {
+				provider.meter.Release(int(rule.cost()))
 			}
-			if !meter.Allow(timeOf(at+s.roundTrip/2), 1) {
+			if !provider.allow(at+s.RoundTrip/2, rule.cost()) {
 				refused[i] = true
 			}
 		}

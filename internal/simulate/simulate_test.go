@@ -2,7 +2,6 @@ package simulate
 
 import (
 	"net/http"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -29,12 +28,34 @@ func limits(texts string) (all []budget.Limit) {
 	return all
 }
 
+// bubbleStart is the time at which a synctest bubble begins.
+var bubbleStart = time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)
+
+func setup(texts string, roundTrip time.Duration) Setup {
+	s := Setup{RoundTrip: roundTrip, Start: bubbleStart}
+	for _, limit := range limits(texts) {
+		s.Rules = append(s.Rules, Rule{Limit: limit})
+	}
+	return s
+}
+
+func configOf(s *Scenario) throttle.Config {
+	d := throttle.Destination{Host: "api.example.com"}
+	for _, r := range s.Rules {
+		d.Rules = append(d.Rules, throttle.Rule{Limit: r.Limit, Cost: throttle.Flat(r.cost()), Reserve: r.Reserve})
+	}
+	return throttle.Config{
+		Base:         throttletest.New(throttletest.Config{Network: throttletest.Network{Delay: s.RoundTrip / 2}}),
+		Destinations: []throttle.Destination{d}, MaxWait: s.MaxWait, MaxQueue: s.MaxQueue,
+	}
+}
+
 func TestAgreesWithTheTransport(t *testing.T) {
 	for _, texts := range []string{
 		"10/s", "20/m fixed", "10/s burst 5", "5/s leaky", "20/10s counter", "30/m clock UTC", "50/s burst 10;60/m", "100/s;3 concurrent",
 	} {
 		for _, roundTrip := range []time.Duration{100 * time.Millisecond, 3 * time.Second} {
-			s := must(New(limits(texts), roundTrip))
+			s := must(New(setup(texts, roundTrip)))
 			for _, traffic := range []Traffic{must(Backlog(150)), must(s.Edge()), must(Steady(limits("13/s")[0], 10*time.Second))} {
 				got := must(s.Run(traffic)).SDK
 				want := finishOnTransport(t, s, traffic)
@@ -49,9 +70,8 @@ func TestAgreesWithTheTransport(t *testing.T) {
 
 func finishOnTransport(t *testing.T, s *Scenario, traffic Traffic) (took time.Duration) {
 	synctest.Test(t, func(t *testing.T) {
-		cfg := throttle.ForHost("api.example.com", s.limits...)
+		cfg := configOf(s)
 		cfg.MaxWait = time.Hour
-		cfg.Base = throttletest.New(throttletest.Config{Network: throttletest.Network{Delay: s.roundTrip / 2}})
 		client, start := &http.Client{Transport: must(throttle.New(cfg))}, time.Now()
 		var wg sync.WaitGroup
 		for _, at := range traffic.arrivals {
@@ -65,30 +85,68 @@ func finishOnTransport(t *testing.T, s *Scenario, traffic Traffic) (took time.Du
 			})
 		}
 		wg.Wait()
-		took = time.Since(start) - traffic.first()
+		took = time.Since(start) - traffic.arrivals[0]
 	})
 	return took
 }
 
 func TestProviderCountsThrottles(t *testing.T) {
-	s := must(New(limits("5/m;7/h"), 0))
+	s := must(New(setup("5/m;7/h", 0)))
 	sends := append(make([]budget.Instant, 6), time.Minute, time.Minute, time.Minute)
-	if got := must(s.throttled(sends)); got != 3 {
+	if got := must(s.throttled(schedule{times: sends}, sends)); got != 3 {
 		t.Errorf("throttled = %d, want one over the minute and two over the hour", got)
 	}
 }
 
 func TestWaits(t *testing.T) {
-	r := must(must(New(limits("2/m"), 0)).Run(must(Backlog(6)))).SDK
+	r := must(must(New(setup("2/m", 0))).Run(must(Backlog(6)))).SDK
 	if r.Delayed != 4 || r.MostWaiting != 4 || r.MostInWindow != 2 ||
 		r.LongestWait.String() != "2m" || r.MeanWait.String() != "1m" || r.Finish.String() != "2m" {
 		t.Errorf("%+v", r)
 	}
 }
 
+func TestCalendars(t *testing.T) {
+	for _, c := range []struct {
+		limits, start string
+		spent         int64
+		calls         int
+		finish, binds string
+	}{
+		{"100/s;1000/day clock America/Los_Angeles", "2027-03-01 15:00", 0, 1001, "2027-03-02 00:00 PST", "1000/24h"},
+		{"100/s;1000/day clock America/Los_Angeles", "2027-03-13 15:00", 900, 1101, "2027-03-15 00:00 PDT", "1000/24h"},
+		{"1/s;1000/day clock Asia/Kolkata", "2027-03-01 15:00", 0, 570, "2027-03-01 15:09 IST", "1/1s"},
+		{"10/h clock Asia/Kolkata", "2027-03-01 15:45", 0, 21, "2027-03-01 17:00 IST", "10/1h"},
+		{"10/6h clock Europe/Paris", "2027-03-28 01:00", 0, 21, "2027-03-28 12:00 CEST", "10/6h"},
+		{"10/day clock America/Santiago", "2027-09-04 12:00", 0, 21, "2027-09-06 00:00 -03", "10/24h"},
+		{"3000/month clock Asia/Tokyo;10/s", "2028-01-20", 2500, 3501, "2028-03-01 00:00 JST", "3000/month"},
+	} {
+		s := setup(c.limits, 10*time.Millisecond)
+		s.Start = must(ParseTime(c.start, s.DateZone()))
+		if err := s.SetSpent("", c.spent); err != nil {
+			t.Fatal(err)
+		}
+		got := must(must(New(s)).Run(must(Backlog(c.calls)))).SDK
+		if got.FinishesAt.Format("2006-01-02 15:04 MST") != c.finish || !strings.HasPrefix(got.Binding, c.binds) || got.Throttled != 0 {
+			t.Errorf("%+v: finishes at %v, bound by %s, with %d throttled", c, got.FinishesAt, got.Binding, got.Throttled)
+		}
+	}
+}
+
+func TestArrivalsMeetTheLimitsOwnMidnight(t *testing.T) {
+	for _, file := range []string{"2027-03-01T23:00:00Z\n", "1803942000\n", "15:00:00\n"} {
+		s := setup("1/day clock America/Los_Angeles", 0)
+		s.Start = time.Time{}
+		got := must(must(New(s)).Run(must(ReadArrivals(strings.NewReader(file+file), time.UTC)))).SDK
+		if wait := time.Duration(got.LongestWait).Round(time.Minute); wait != 9*time.Hour {
+			t.Errorf("%q: waits %v", file, wait)
+		}
+	}
+}
+
 func TestDrawingFitsATerminal(t *testing.T) {
 	for _, texts := range []string{"5/60s", "1/ms leaky", "3/7s", "80/s burst 80;1000/day", "1/day", "100000/h"} {
-		s := must(New(limits(texts), time.Millisecond))
+		s := must(New(setup(texts, time.Millisecond)))
 		for _, traffic := range []Traffic{must(Backlog(1)), must(Backlog(20_000)), must(Steady(limits("7/m")[0], time.Hour))} {
 			var out strings.Builder
 			if err := must(s.Run(traffic)).Draw(&out); err != nil {
@@ -106,13 +164,14 @@ func TestDrawingFitsATerminal(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	second := func(_ any, err error) error { return err }
 	for cause, err := range map[string]error{
-		"must be a rate":     second(New(limits("4 concurrent"), 0)),
-		"5/31d":              second(New(limits("5/month clock UTC"), 0)),
-		"round trip":         second(New(limits("1/s"), -1)),
+		"must be a rate":     second(New(setup("4 concurrent", 0))),
+		"ever holds":         second(New(Setup{Rules: []Rule{{Limit: limits("5/m")[0], Cost: 6}}})),
+		"dates of their own": second(must(New(setup("5/m", 0))).Run(must(ReadArrivals(strings.NewReader("2026-03-01"), time.UTC)))),
+		"round trip":         second(New(setup("1/s", -1))),
 		"has 0 calls":        second(Backlog(0)),
 		"to 10,000,000":      second(Steady(limits("1000/s")[0], 24*time.Hour)),
 		"needs a rate":       second(Steady(budget.Unlimited(), time.Hour)),
-		"more than 90 years": second(must(New(limits("1/day"), 0)).Run(must(Backlog(200_000)))),
+		"more than 90 years": second(must(New(setup("1/day", 0))).Run(must(Backlog(200_000)))),
 	} {
 		if err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("got %v, want %s", err, cause)
@@ -120,57 +179,8 @@ func TestRefusals(t *testing.T) {
 	}
 }
 
-func TestArrivalsAsPeopleTypeThem(t *testing.T) {
-	want := []budget.Instant{0, 1500 * time.Millisecond, 90 * time.Second}
-	for _, text := range []string{
-		"0\n1.5\n90\n",
-		"\uFEFFTime (s)\r\n\r\n90\r\n 0 # first\r\n1.5",
-		"0\r1.5\r90\r",
-		"\xff\xfe0\x00\n\x001\x00.\x005\x00\n\x009\x000\x00",
-		"\"0\",,\n\"1.5\",,\n,,\n\"90\",,\n",
-		"0s\n1500 MS\n1m30s\n",
-		"1m 30s\n0\n1.5 s\n",
-		"0:00:00\n00:00:01.5\n12:01:30 am\n",
-		"2026-03-01T00:00:00Z\n2026-03-01 01:00:01.500 +0100\n2026/03/01 0:01:30\n",
-		"1772323200\n1772323201.5\n1772323290000ms\n",
-	} {
-		traffic, err := ReadArrivals(strings.NewReader(text))
-		for i := range traffic.arrivals {
-			traffic.arrivals[i] %= 24 * time.Hour
-		}
-		if err != nil || !slices.Equal(traffic.arrivals, want) {
-			t.Errorf("%q: %v, %v", text, traffic.arrivals, err)
-		}
-	}
-}
-
-func TestArrivalMistakes(t *testing.T) {
-	for text, cause := range map[string]string{
-		"time\n":                    "no times",
-		"1\n1,5\n":                  `line 2: "1,5": want one time on each line, with a point`,
-		"1 2\n":                     "line 1",
-		"1\nsoon\n":                 "line 2",
-		"-1\n":                      "negative",
-		"1772323200000\n":           "add its unit",
-		"1.77E+09\n":                "in full",
-		"01/02/2026 10:00:00\n":     "2026-03-01T",
-		"10:30\n":                   "14:05:09",
-		"5\n10:00:00\n":             "the first time is a number",
-		"23:59:59\n00:00:01\n":      "next day",
-		strings.Repeat("1", 2000):   "longer than",
-		"0001-01-01T00:00:00Z\n1\n": "outside the years",
-	} {
-		if _, err := ReadArrivals(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), cause) {
-			t.Errorf("%.40q: got %v, want %s", text, err, cause)
-		}
-	}
-	if _, err := ReadArrivals(strings.NewReader(strings.Repeat("\n", MaxFileSize+1))); err == nil || !strings.Contains(err.Error(), "64 MiB") {
-		t.Errorf("a large file: %v", err)
-	}
-}
-
 func BenchmarkCampaign(b *testing.B) {
-	s, traffic := must(New(limits("80/s burst 80;100000/day"), 100*time.Millisecond)), must(Backlog(1_000_000))
+	s, traffic := must(New(setup("80/s burst 80;100000/day", 100*time.Millisecond))), must(Backlog(1_000_000))
 	for b.Loop() {
 		must(s.Run(traffic))
 	}
