@@ -19,7 +19,7 @@ import (
 )
 
 var proxySuite = suite.Suite{Name: "proxy", Title: "The proxy", Run: func(t *testing.T, o suite.Options) []suite.Table {
-	return []suite.Table{proxyThroughput(t, o), proxyCurl(t, o)}
+	return []suite.Table{proxyThroughput(t, o), proxyLinks(t, o), proxyCurl(t, o)}
 }}
 
 const (
@@ -33,33 +33,38 @@ var proxyRequests = []struct{ name, text string }{
 		"Content-Length: 1024\r\n\r\n" + strings.Repeat("x", 1024)},
 }
 
-// proxyThroughput runs the three proxies in turn, in short rounds, so that other
-// load on the machine falls on all alike. Each figure is the median of the rounds.
 func proxyThroughput(t *testing.T, o suite.Options) suite.Table {
 	table := suite.NewTable("Throughput", "Ours, calls/s", "Bare ReverseProxy", "Ratio", "With a buffer pool", "Ratio")
-	upstream := &url.URL{Scheme: "http", Host: startPlainUpstream(t)}
-	addrs := []string{startOurProxy(t, upstream), startBareProxy(t, upstream, nil), startBareProxy(t, upstream, new(bufferPool))}
+	l := listenOnLoopback(t)
+	go serveFixed(l, plainResponse)
+	upstream := &url.URL{Scheme: "http", Host: l.Addr().String()}
+	addrs := []string{startOurProxy(t, upstream), startBareProxy(t, upstream, nil, nil), startBareProxy(t, upstream, new(bufferPool), nil)}
 	for _, request := range proxyRequests {
-		if !o.Rows.Selects(request.name) {
-			continue
+		if o.Rows.Selects(request.name) {
+			compareProxies(t, o, &table, request.name, addrs, request.text)
 		}
-		rates, ratios := make([][]float64, len(addrs)), make([][]float64, len(addrs))
-		for _, addr := range addrs {
-			hammer(t, addr, request.text, proxyRound) // opens the upstream connections
-		}
-		for round := range o.Scaled(proxyRounds) {
-			for turn := range addrs {
-				i := (round + turn) % len(addrs)
-				rates[i] = append(rates[i], hammer(t, addrs[i], request.text, proxyRound))
-			}
-			for i := range addrs {
-				ratios[i] = append(ratios[i], rates[0][round]/rates[i][round])
-			}
-		}
-		table.Addf("%s|%.0f|%.0f|%.2f|%.0f|%.2f", request.name,
-			middle(rates[0]), middle(rates[1]), middle(ratios[1]), middle(rates[2]), middle(ratios[2]))
 	}
 	return table
+}
+
+// compareProxies adds a row for our proxy and two others. It runs them in turn, in
+// short rounds, so that other load on the machine falls on all alike. Each figure is
+// the median of the rounds.
+func compareProxies(t *testing.T, o suite.Options, table *suite.Table, name string, addrs []string, request string) {
+	rates, ratios := make([][]float64, len(addrs)), make([][]float64, len(addrs))
+	for _, addr := range addrs {
+		hammer(t, addr, request, proxyRound) // opens the upstream connections
+	}
+	for round := range o.Scaled(proxyRounds) {
+		for turn := range addrs {
+			i := (round + turn) % len(addrs)
+			rates[i] = append(rates[i], hammer(t, addrs[i], request, proxyRound))
+		}
+		for i := range addrs {
+			ratios[i] = append(ratios[i], rates[0][round]/rates[i][round])
+		}
+	}
+	table.Addf("%s|%.0f|%.0f|%.2f|%.0f|%.2f", name, middle(rates[0]), middle(rates[1]), middle(ratios[1]), middle(rates[2]), middle(ratios[2]))
 }
 
 func middle(figures []float64) float64 { return slices.Sorted(slices.Values(figures))[len(figures)/2] }
@@ -88,11 +93,12 @@ rules:
 
 // startBareProxy has our base transport: the default keeps two idle connections,
 // and would spend its time dialling.
-func startBareProxy(t *testing.T, upstream *url.URL, buffers httputil.BufferPool) string {
+func startBareProxy(t *testing.T, upstream *url.URL, buffers httputil.BufferPool, modify func(*http.Response) error) string {
 	server := &http.Server{Handler: &httputil.ReverseProxy{
-		Rewrite:    func(r *httputil.ProxyRequest) { r.SetURL(upstream) },
-		Transport:  proxy.NewBase(),
-		BufferPool: buffers,
+		Rewrite:        func(r *httputil.ProxyRequest) { r.SetURL(upstream) },
+		Transport:      proxy.NewBase(),
+		BufferPool:     buffers,
+		ModifyResponse: modify,
 	}}
 	l := listenOnLoopback(t)
 	t.Cleanup(func() { server.Close() })

@@ -4,7 +4,9 @@ import (
 	"bufio"
 	"bytes"
 	"fmt"
+	"io"
 	"net"
+	"net/http/httputil"
 	"strconv"
 	"strings"
 	"sync"
@@ -20,19 +22,16 @@ const hammerConnections = 32
 
 var plainResponse = []byte("HTTP/1.1 200 OK\r\nContent-Type: text/plain\r\nContent-Length: 512\r\n\r\n" + strings.Repeat("x", 512))
 
-func startPlainUpstream(t *testing.T) string {
-	l := listenOnLoopback(t)
-	go func() {
-		for conn, err := l.Accept(); err == nil; conn, err = l.Accept() {
-			go func() {
-				defer conn.Close()
-				for in := bufio.NewReader(conn); skipMessage(in) == nil; {
-					_, _ = conn.Write(plainResponse) // the next read reports a failure
-				}
-			}()
-		}
-	}()
-	return l.Addr().String()
+// serveFixed gives every request the same response.
+func serveFixed(l net.Listener, response []byte) {
+	for conn, err := l.Accept(); err == nil; conn, err = l.Accept() {
+		go func() {
+			defer conn.Close()
+			for in := bufio.NewReader(conn); skipMessage(in) == nil; {
+				_, _ = conn.Write(response) // the next read reports a failure
+			}
+		}()
+	}
 }
 
 // hammer sends request on every connection for the given time, and returns the
@@ -49,7 +48,7 @@ func hammer(t *testing.T, addr, request string, length time.Duration) float64 {
 				return
 			}
 			defer conn.Close()
-			for in := bufio.NewReader(conn); time.Since(start) < length; answered.Add(1) {
+			for in := bufio.NewReaderSize(conn, 64<<10); time.Since(start) < length; answered.Add(1) {
 				_, _ = conn.Write(message) // the read reports a failure
 				if err := skipMessage(in); err != nil {
 					t.Error(err)
@@ -64,7 +63,7 @@ func hammer(t *testing.T, addr, request string, length time.Duration) float64 {
 
 // skipMessage reads one request, or one response with status 200.
 func skipMessage(in *bufio.Reader) error {
-	for length := 0; ; {
+	for length, chunked := 0, false; ; {
 		line, err := in.ReadSlice('\n')
 		if err != nil {
 			return err
@@ -75,6 +74,13 @@ func skipMessage(in *bufio.Reader) error {
 		}
 		if value, ok := bytes.CutPrefix(line, []byte("Content-Length: ")); ok {
 			length, err = strconv.Atoi(string(value))
+		}
+		chunked = chunked || string(line) == "Transfer-Encoding: chunked"
+		if len(line) == 0 && chunked {
+			if _, err = io.Copy(io.Discard, httputil.NewChunkedReader(in)); err != nil {
+				return err
+			}
+			length = len("\r\n")
 		}
 		if len(line) == 0 {
 			_, err = in.Discard(length)

@@ -63,7 +63,7 @@ func isNotOfHost(r rune) bool {
 // address. It works on the text, so that URI templates and escapes stay as they are.
 func (l *links) cut(link []byte) (rest []byte, ok bool) {
 	skip := func(prefix string) bool {
-		found := len(link) >= len(prefix) && strings.EqualFold(string(link[:len(prefix)]), prefix)
+		found := len(link) >= len(prefix) && bytes.EqualFold(link[:len(prefix)], []byte(prefix))
 		if found {
 			link = link[len(prefix):]
 		}
@@ -105,7 +105,7 @@ var dotDot = regexp.MustCompile(`(?i)^[^?#]*[/\\](\.|%2e){2}([/\\?#]|$)`)
 // hasDotDot reports whether a client would remove a segment from the path. That
 // could be the one which names the upstream.
 func hasDotDot(rest []byte) bool {
-	mayHave := bytes.Contains(rest, []byte("..")) || bytes.Contains(rest, []byte("%2e")) || bytes.Contains(rest, []byte("%2E"))
+	mayHave := bytes.Contains(rest, []byte("..")) || bytes.IndexByte(rest, '%') >= 0 && (bytes.Contains(rest, []byte("%2e")) || bytes.Contains(rest, []byte("%2E")))
 	return mayHave && dotDot.Match(rest)
 }
 

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // maxWhole is the size up to which a body is rewritten before it is sent, so that
@@ -107,14 +108,23 @@ func replaceBody(resp *http.Response, body io.ReadCloser, length int) {
 // response need not wait for its body.
 type gunzipper struct {
 	source io.Reader
-	gzip   *gzip.Reader
+	gzip   *gzip.Reader // nil before the first read and after the last
+	err    error
 }
 
+var gzipReaders = sync.Pool{New: func() any { return new(gzip.Reader) }}
+
 func (g *gunzipper) Read(p []byte) (n int, err error) {
-	if g.gzip == nil {
-		if g.gzip, err = gzip.NewReader(g.source); err != nil {
-			return 0, err
-		}
+	if g.gzip == nil && g.err == nil {
+		g.gzip = gzipReaders.Get().(*gzip.Reader)
+		g.err = g.gzip.Reset(g.source)
 	}
-	return g.gzip.Read(p)
+	if g.err == nil {
+		n, g.err = g.gzip.Read(p)
+	}
+	if g.err != nil && g.gzip != nil {
+		gzipReaders.Put(g.gzip)
+		g.gzip = nil
+	}
+	return n, g.err
 }

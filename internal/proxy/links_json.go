@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"io"
+	"math/bits"
 	"slices"
 	"sync"
 )
@@ -19,14 +20,14 @@ const maxLink = 32 << 10
 // A link is a string value that is one URL and nothing else. A URL in a sentence is
 // somebody's text, and stays, as do the keys of objects.
 func (l *links) appendJSON(out, text []byte, last bool) (_, rest []byte) {
-	copied := 0
+	copied, scratch := 0, make([]byte, 0, 256)
 	for at := nextCandidate(text, 0); at < len(text); at = nextCandidate(text, at+1) {
 		window := text[at:min(at+maxLink, len(text))]
 		literal, undecided := valueAt(window)
 		if undecided && !last && len(window) < maxLink {
 			return append(out, text[copied:at]...), text[at:]
 		}
-		if tail, ok := l.cut(wordIn(literal)); ok {
+		if tail, ok := l.cut(unquote(literal, scratch)); ok && !slices.ContainsFunc(tail, isNotOfURL) {
 			out = append(append(out, text[copied:at+1]...), l.origin...)
 			out = append(append(out, l.mount...), tail...)
 			copied = at + len(literal) - 1
@@ -44,9 +45,18 @@ func (l *links) appendJSON(out, text []byte, last bool) (_, rest []byte) {
 // len(text). No state is needed to find one: in JSON no letter follows a closing
 // quote, and no backslash precedes an opening one.
 func nextCandidate(text []byte, from int) int {
-	const quoteAndH, lowerCase = '"'<<8 | 'h', 0x20
+	const eachByte, lowerCase = 0x0101010101010101, 0x20
 	for i := from; i+2 <= len(text); i++ {
-		if binary.BigEndian.Uint16(text[i:])|lowerCase == quoteAndH && !isEscaped(text, i) {
+		// Skip eight bytes at a time. A byte of x is zero where a quote precedes an h.
+		for ; i+10 <= len(text); i += 8 {
+			here, next := binary.LittleEndian.Uint64(text[i:]), binary.LittleEndian.Uint64(text[i+1:])
+			x := (here ^ '"'*eachByte) | ((next | lowerCase*eachByte) ^ 'h'*eachByte)
+			if zeros := (x - eachByte) &^ x & (0x80 * eachByte); zeros != 0 {
+				i += bits.TrailingZeros64(zeros) / 8
+				break
+			}
+		}
+		if text[i] == '"' && text[i+1]|lowerCase == 'h' && !isEscaped(text, i) {
 			return i
 		}
 	}
@@ -72,25 +82,30 @@ func valueAt(text []byte) (literal []byte, undecided bool) {
 	return text[:end], true
 }
 
-// wordIn returns the value of a JSON string, or nil if it has white space or anything
-// else that no URL has. The result can therefore go back into JSON without escapes.
-func wordIn(literal []byte) []byte {
+// unquote returns the value of a JSON string, or nil. It may use scratch for that.
+func unquote(literal, scratch []byte) []byte {
 	if len(literal) < len(`"http://"`) {
 		return nil
 	}
-	word := literal[1 : len(literal)-1]
-	if bytes.IndexByte(word, '\\') >= 0 {
-		var value string
-		if json.Unmarshal(literal, &value) != nil {
-			return nil
+	value := literal[1 : len(literal)-1]
+	if bytes.IndexByte(value, '\\') < 0 {
+		return value
+	}
+	// PHP escapes every slash, which is too common to leave to encoding/json.
+	for i, c := range value {
+		if c != '\\' {
+			scratch = append(scratch, c)
+		} else if literal[i+2] != '/' {
+			var decoded string
+			_ = json.Unmarshal(literal, &decoded) // leaves it empty if it is not valid
+			return []byte(decoded)
 		}
-		word = []byte(value)
 	}
-	if slices.ContainsFunc(word, func(c byte) bool { return c <= ' ' || c == '\\' || c == '"' }) {
-		return nil
-	}
-	return word
+	return scratch
 }
+
+// isNotOfURL holds for white space, and for all that JSON would have to escape.
+func isNotOfURL(c byte) bool { return c <= ' ' || c == '\\' || c == '"' }
 
 // A jsonRewriter rewrites the links of a JSON body as it is read, in fixed memory.
 // It passes on at once all that cannot be part of a link, so streams keep their pace.
