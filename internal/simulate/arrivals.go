@@ -82,6 +82,7 @@ type arrivalList struct {
 }
 
 func (l *arrivalList) read(file *table.Table, c timeColumn) error {
+	var last table.Row
 	for row, err := range file.Rows() {
 		if err != nil {
 			return err
@@ -96,8 +97,9 @@ func (l *arrivalList) read(file *table.Table, c timeColumn) error {
 		if err := l.add(text); err != nil {
 			return fmt.Errorf("line %d: %.40q: %w", row.Line, text, err)
 		}
+		last = row
 	}
-	return nil
+	return last.CheckNotTotal()
 }
 
 const decimalPoint = "write numbers with a point for decimals and no thousands separator"

@@ -21,6 +21,7 @@ var offsetFiles = []string{
 	"0:00:00\n00:00:01.5\n12:01:30 am\n",
 	"Calls in March 2026\n\n#,time,status\n#1,0,200\n#2,1.5,200\n#3,90,429\n",
 	"Rows;3\nUser;Arrival\nAnn;0\nBob;1,5\nCy;90\n",
+	"Arrivals\nof my run\n-----\n0\n1.5e0\n9.0E+01\n",
 	"delay_ms\n0\n1500\n90000\n",
 	"0\tGET\n1.5\tPOST\n90\tGET\n",
 }
@@ -70,6 +71,7 @@ var badFiles = map[string]string{
 	"NaN\n1\n":                  `line 1: "NaN"`,
 	"time\nNaN\n1\n":            `line 2: "NaN"`,
 	"NaN,a\n1,b\n":              `line 1: "NaN"`,
+	"Ann,1\nTotal,1\n":          "row of totals",
 	"1\n#N/A\n":                 "line 2",
 	"time,user\n,Ann\n1,Bob\n":  "line 2",
 	"46095.5\n46095.6\n":        "seconds or a spreadsheet's dates",

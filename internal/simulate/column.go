@@ -36,7 +36,7 @@ var (
 	}
 	unitInHeading = regexp.MustCompile(`(?:^|[^a-z])(?:(ms|millis|milliseconds)|(us|µs|microseconds)|(ns|nanoseconds)|(s|secs?|seconds)|(mins?|minutes)|(hours))\W*$`)
 	headingUnits  = []string{"", "ms", "us", "ns", "s", "m", "h"} // for each group of unitInHeading
-	missingValue  = regexp.MustCompile(`(?i)^([-+]?(nan|inf|infinity)|nat|n/?a|null|nil|none|undefined|-+|#.+)$`)
+	missingValue  = regexp.MustCompile(`(?i)^([-+]?(nan|inf|infinity)|nat|n/?a|null|nil|none|undefined|-|#.+)$`)
 )
 
 // findTimes goes by a heading that it knows, or else by what the cells hold.
@@ -58,6 +58,9 @@ func findTimes(file *table.Table) (timeColumn, error) {
 		columns := headedAsTimes(top[i])
 		if len(columns) == 0 || slices.ContainsFunc(top[i].Cells, isTime) || headedAsTimes(top[i+1]) != nil {
 			continue
+		}
+		if below := top[i+1].Cell(columns[0]); below != "" && !missingValue.MatchString(below) && !strings.ContainsAny(below, digits) {
+			continue // this was a title
 		}
 		if slices.ContainsFunc(top[:i], func(above table.Row) bool { return len(above.Cells) == 1 && isTime(above.Cells[0]) }) {
 			break // the list has begun already

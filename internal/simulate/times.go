@@ -43,7 +43,7 @@ var (
 	dateFiller   = regexp.MustCompile(`\b(?:MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*|(?:ST|ND|RD|TH)\b|\b(?:AT|OF)\b|[-/.,]`)
 	dottedDate   = regexp.MustCompile(`^\d\d?\. ?\d\d?\. ?\d+$`)
 	spaceAtUnit  = regexp.MustCompile(` *([a-zµ]+) *`)
-	scientific   = regexp.MustCompile(`^[\d.,]+E[-+]?\d+$`)
+	scientific   = regexp.MustCompile(`^\d(?:[.,](\d*))?E([-+]?\d{1,2})$`)
 	inThousands  = regexp.MustCompile(`^[1-9]\d{0,2},\d{3}$`)
 
 	errNoTime = errors.New("want a time such as 1.5, 250ms, 14:05:09.250 or 2026-03-01T14:05:09Z")
@@ -90,15 +90,20 @@ func (p *timeParser) parse(text string) (budget.Instant, notation, error) {
 		}
 	}
 	text = strings.ToUpper(strings.Join(strings.Fields(text), " "))
-	if scientific.MatchString(text) {
-		return 0, "", errors.New("an exponent may have lost digits; write the number in full")
+	if m := scientific.FindStringSubmatch(text); m != nil {
+		if exponent, _ := strconv.Atoi(m[2]); exponent > len(m[1]) {
+			return 0, "", errors.New("an exponent may have lost digits; write the number in full")
+		}
+		number, _ := strconv.ParseFloat(strings.Replace(text, ",", ".", 1), 64)
+		return p.parseNumber(strconv.FormatFloat(number, 'f', -1, 64))
 	}
 	return p.parseDate(text)
 }
 
+const digits = "0123456789"
+
 // isNumber reports whether text is digits, with at most one point or comma.
 func isNumber(text string) bool {
-	const digits = "0123456789"
 	rest := strings.Trim(strings.TrimPrefix(text, "-"), digits)
 	return (rest == "" || rest == "." || rest == ",") && strings.ContainsAny(text, digits)
 }

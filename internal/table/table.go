@@ -39,6 +39,15 @@ func (r Row) Cell(column int) string {
 	return r.Cells[column]
 }
 
+// CheckNotTotal refuses a row that sums up those above it. Give it a table's last
+// row, whose numbers would otherwise pass for data.
+func (r Row) CheckNotTotal() error {
+	if slices.Contains([]string{"total", "totals", "grandtotal", "sum", "count", "average"}, Heading(r.Cell(0))) {
+		return fmt.Errorf("line %d: it is a row of totals; delete it", r.Line)
+	}
+	return nil
+}
+
 // Read reads a file of at most maxSize bytes.
 func Read(r io.Reader, maxSize int) (*Table, error) {
 	text, err := io.ReadAll(io.LimitReader(r, int64(maxSize)+1))

@@ -4,6 +4,7 @@
 package recipients
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -87,6 +88,7 @@ func Read(r io.Reader, kind Kind) ([]string, error) {
 		return nil, err
 	}
 	var list []string
+	var last table.Row
 	seen := map[string]bool{}
 	for row, err := range file.Rows() {
 		if err != nil {
@@ -99,7 +101,7 @@ func Read(r io.Reader, kind Kind) ([]string, error) {
 		if err != nil {
 			return nil, err
 		}
-		if !seen[id] {
+		if last = row; !seen[id] {
 			id = strings.Clone(id) // or it would keep its whole row in memory
 			seen[id], list = true, append(list, id)
 		}
@@ -107,7 +109,7 @@ func Read(r io.Reader, kind Kind) ([]string, error) {
 	if len(list) == 0 {
 		return nil, errors.New("there are no recipients")
 	}
-	if err := checkLastDigits(list); err != nil {
+	if err := cmp.Or(last.CheckNotTotal(), checkLastDigits(list)); err != nil {
 		return nil, err
 	}
 	return list, nil

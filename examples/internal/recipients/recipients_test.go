@@ -56,6 +56,7 @@ var badFiles = map[string]string{
 	"psid\n1,234,567\n":                   "line 2: it has 3 columns",
 	"psid,age\n,34\n12,35\n":              "line 2: column 1",
 	"id,age\n12,34\n":                     `columns 1 and 2 could both be the recipients; give the right one the heading "psid"`,
+	"name,psid\nAnn,12\nTotal:,12\n":      "line 3: it is a row of totals",
 	"psid,PSID\n12,34\n":                  "same heading",
 	"psid,name\n12,\"Ann\n34,Bob\n":       "line 2: a quote is not closed",
 	"12\nTOKEN=secret\n":                  "line 2:",
@@ -92,7 +93,7 @@ func BenchmarkMillionTokens(b *testing.B) {
 	var file strings.Builder
 	file.WriteString("name,token,joined\n")
 	for i := range 1_000_000 {
-		fmt.Fprintf(&file, "Ann Lee,%064x,2027-01-02\n", i+1<<40+0xa<<44)
+		fmt.Fprintf(&file, "Ann Lee,%064x,2027-01-02\n", i+0xa<<44)
 	}
 	for b.Loop() {
 		if list, err := Read(strings.NewReader(file.String()), DeviceTokens); len(list) != 1_000_000 {
