@@ -28,7 +28,7 @@ func TestDefaultVerdicts(t *testing.T) {
 		{respond(503, slowDown), throttle.Throttled, 0},
 		{respond(503, slowDown, "Content-Type", "application/xml", "Retry-After", "1"), throttle.Throttled, sec},
 		{respond(503, "", "X-Ms-Error-Code", "ServerBusy"), throttle.Throttled, 0},
-		{&http.Response{StatusCode: 503, Status: "503 Slow Down"}, throttle.Throttled, 0},
+		{&http.Response{StatusCode: http.StatusServiceUnavailable, Status: "503 Slow Down"}, throttle.Throttled, 0},
 
 		{respond(503, "", "Retry-After", "0"), throttle.Unavailable, 0},
 		{respond(503, "", "Retry-After-Ms", "1000"), throttle.Unavailable, sec},
@@ -65,7 +65,7 @@ func TestAVerdictKeepsItsQuotas(t *testing.T) {
 }
 
 func TestRepliesAndCallsMadeByHand(t *testing.T) {
-	bare := &throttle.Reply{StatusCode: 503, Call: &throttle.Call{}}
+	bare := &throttle.Reply{StatusCode: http.StatusServiceUnavailable, Call: &throttle.Call{}}
 	if body, key := bare.Body(10), bare.Call.Value(throttle.Tenant()); len(body) > 0 || key != "" {
 		t.Errorf("an empty reply has the body %q and the tenant %q", body, key)
 	}
@@ -101,7 +101,7 @@ func TestResendingAStreamKeepsTheConnection(t *testing.T) {
 	var earlier io.ReadCloser
 	tr, err := throttle.New(throttle.Config{Base: roundTripFunc(func(req *http.Request) (*http.Response, error) {
 		if earlier != nil {
-			if _, err := earlier.Read(make([]byte, 1)); err != io.EOF { //nolint:errorlint // as net/http compares it
+			if _, err := earlier.Read(make([]byte, 1)); err != io.EOF {
 				t.Errorf("the end of the earlier body gave %v, on which net/http closes the connection", err)
 			}
 			earlier.Close()

@@ -150,8 +150,9 @@ func (c *call) backoff(resp *http.Response) time.Duration {
 	wait := retryablehttp.DefaultBackoff(c.owner.waitMin, c.owner.waitMax, c.retries, nil)
 	wait += min(rand.N(wait/2+1), c.owner.waitMax-wait)
 	if resp != nil {
-		asked, _ := retryafter.Parse(resp.Header, time.Now())
-		wait = max(wait, asked)
+		if stated, asked := retryafter.Stated(resp.Header, time.Now()); asked {
+			return max(wait, stated)
+		}
 	}
 	return wait
 }

@@ -92,6 +92,7 @@ func TestHowRetriesEnd(t *testing.T) {
 		"deadline too near": {timeout(200 * time.Millisecond), []step{answer(500)}, "body 500", 1, 0, 0},
 		"deadline later":    {timeout(700 * time.Millisecond), []step{answer(500)}, "body 500", 2, 250 * time.Millisecond, 375 * time.Millisecond},
 		"Retry-After":       {client.Config{}, []step{answer(502, "Retry-After", "7"), answer(200)}, "body 200", 2, 7 * time.Second, 7 * time.Second},
+		"a quota's reset":   {client.Config{}, []step{answer(502, "X-RateLimit-Reset", "3600"), answer(200)}, "body 200", 2, 250 * time.Millisecond, 375 * time.Millisecond},
 		"long Retry-After":  {client.Config{}, []step{answer(502, "Retry-After", "9223372037")}, "body 502", 1, 0, 0},
 		"no such host":      {client.Config{}, []step{fault(&net.DNSError{Name: host, Err: "none", IsNotFound: true})}, "lookup " + host + ": none", 1, 0, 0},
 		"refusal":           {client.Config{Throttle: oneCallADay()}, []step{answer(500)}, "body 500", 1, 250 * time.Millisecond, 375 * time.Millisecond},

@@ -1,16 +1,15 @@
 package retryafter
 
 import (
-	"net/http"
 	"regexp"
 	"strings"
 	"time"
 )
 
-// A clock measures times as the server that wrote header would, since our own
+// A clock measures times as the server that wrote the headers would, since our own
 // clock may be off.
 type clock struct {
-	header http.Header
+	date   []string  // the Date header
 	now    time.Time // ours, until read replaces it with the Date header
 	isRead bool
 	isDate bool // now came from the Date header, so it lacks its fraction
@@ -21,8 +20,8 @@ func (c *clock) read() time.Time {
 		return c.now
 	}
 	c.isRead = true
-	if lines := c.header["Date"]; len(lines) > 0 {
-		if date, ok := parseDate(trim(lines[0]), c.now); ok {
+	if len(c.date) > 0 {
+		if date, ok := parseDate(trim(c.date[0]), c.now); ok {
 			c.now, c.isDate = date, true
 			return date
 		}

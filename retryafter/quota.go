@@ -55,10 +55,12 @@ func Quotas(h http.Header, now time.Time) []Quota { return AppendQuotas(nil, h, 
 // them, it allocates nothing for the usual headers.
 func AppendQuotas(dst []Quota, h http.Header, now time.Time) []Quota {
 	var room [usualMeters]meter
-	meters, mayBeCached := room[:0], false
+	meters, server, mayBeCached := room[:0], clock{now: now}, false
 	for key, lines := range h {
 		if d, ok := dialectOf(key); ok {
 			meters = addHeader(meters, d, key, lines)
+		} else if key == "Date" {
+			server.date = lines
 		} else if key == "Age" || key == "X-From-Cache" {
 			mayBeCached = true
 		}
@@ -66,7 +68,7 @@ func AppendQuotas(dst []Quota, h http.Header, now time.Time) []Quota {
 	if len(meters) == 0 || mayBeCached && fromCache(h) {
 		return dst
 	}
-	quotas, server := dst[len(dst):], clock{header: h, now: now}
+	quotas := dst[len(dst):]
 	for i := range meters {
 		quotas = meters[i].addQuotas(quotas, &server)
 	}

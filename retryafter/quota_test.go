@@ -106,6 +106,13 @@ func TestQuotas(t *testing.T) {
 	}
 }
 
+func TestAppendQuotasLeavesEarlierOnesAlone(t *testing.T) {
+	earlier := append(make(quotas, 0, 2), retryafter.Quota{Name: "z"})
+	if got := retryafter.AppendQuotas(earlier, header(draft8), now); !slices.Equal(got, slices.Concat(earlier, named)) {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestQuotasWithoutDate(t *testing.T) {
 	h := http.Header{"x-ratelimit-remaining": {"0"}, "X-RateLimit-Reset": {"1800000001.5"}}
 	want := quotas{{Reset: 1250 * time.Millisecond}}
