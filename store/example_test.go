@@ -1,0 +1,41 @@
+package store_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"time"
+
+	"github.com/alicebob/miniredis/v2"
+	"github.com/redis/go-redis/v9"
+
+	"github.com/throttle/throttle/budget"
+	"github.com/throttle/throttle/redisstore"
+	"github.com/throttle/throttle/store"
+)
+
+// This is what a Transport sends for two calls that cost 60 of 100 units a minute.
+func Example() {
+	server, err := miniredis.Run()
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer server.Close()
+	shared, err := redisstore.New(redis.NewClient(&redis.Options{Addr: server.Addr()}), redisstore.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+
+	limit := budget.SlidingWindow(100, time.Minute)
+	call := store.Claim{Draws: []store.Draw{{Key: 1, Limit: &limit, Units: 60, Term: time.Minute}}}
+	answer, err := shared.Exchange(context.Background(), &store.Batch{Replica: 1, Serial: 1, Claims: []store.Claim{call, call}})
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, r := range answer.Results {
+		fmt.Println("granted:", r.Outcome == store.Granted, "left:", r.Left[0], "wait:", r.Wait)
+	}
+	// Output:
+	// granted: true left: 40 wait: 0s
+	// granted: false left: 40 wait: 1m0s
+}

@@ -1,0 +1,171 @@
+package ledger
+
+import (
+	"context"
+	"encoding/hex"
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/throttle/throttle/budget"
+	"github.com/throttle/throttle/store"
+)
+
+// A table is a Backend whose first try at each transaction meets a conflict.
+type table struct {
+	now     time.Time
+	records map[string]Record
+	serial  uint64
+}
+
+func newTable() *table {
+	return &table{now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), records: map[string]Record{}}
+}
+
+func (m *table) Transact(_ context.Context, keys []string, change Change) error {
+	values := make([][]byte, len(keys))
+	_, _ = change(m.now, values)
+	for i, key := range keys {
+		values[i] = m.records[key].Value
+	}
+	records, err := change(m.now, values)
+	for _, r := range records {
+		m.records[r.Key] = r
+	}
+	return err
+}
+
+var (
+	window = budget.SlidingWindow(5, time.Minute)
+	bucket = budget.TokenBucket(1, time.Minute, 5)
+	slots  = budget.Concurrent(5)
+)
+
+func (m *table) exchange(b store.Batch) (store.Answer, error) {
+	m.serial++
+	b.Serial = m.serial
+	return New(m).Exchange(context.Background(), &b)
+}
+
+// claim asks for units of a budget for a minute.
+func (m *table) claim(t *testing.T, replica, key uint64, limit *budget.Limit, units int64) store.Result {
+	t.Helper()
+	a, err := m.exchange(store.Batch{Replica: replica, Keep: time.Hour, Claims: []store.Claim{
+		{Patience: time.Hour, Draws: []store.Draw{{Key: key, Limit: limit, Units: units, Term: time.Minute}}},
+	}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return a.Results[0]
+}
+
+func TestClockSetBackNeitherRefillsNorStopsTime(t *testing.T) {
+	for _, back := range []time.Duration{5 * time.Second, 365 * 24 * time.Hour} {
+		m := newTable()
+		m.claim(t, 1, 1, &window, 5)
+		m.now = m.now.Add(-back)
+		for _, step := range []struct {
+			after time.Duration
+			want  store.Outcome
+		}{{0, store.Denied}, {59 * time.Second, store.Denied}, {7 * time.Second, store.Granted}} {
+			if m.now = m.now.Add(step.after); m.claim(t, 1, 1, &window, 5).Outcome != step.want {
+				t.Errorf("set back by %v, at %v: want the outcome %d", back, m.now, step.want)
+			}
+		}
+	}
+}
+
+func TestClockSetBackAndCorrectedGrantsNothing(t *testing.T) {
+	m := newTable()
+	for i, jump := range []time.Duration{0, -time.Hour, time.Hour} {
+		if m.now = m.now.Add(jump); (m.claim(t, 1, 1, &window, 5).Outcome == store.Granted) != (i == 0) {
+			t.Errorf("after a jump of %v, the outcome is wrong", jump)
+		}
+	}
+}
+
+func TestBudgetIsKeptUntilItHasRefilled(t *testing.T) {
+	m := newTable()
+	m.claim(t, 1, 1, &bucket, 3)
+	for pause, want := range []time.Duration{4 * time.Minute, 4 * time.Minute, 6 * time.Minute} { // a pause does not know the rate
+		if _, err := m.exchange(store.Batch{Updates: []store.Update{{Op: store.Pause, Key: 1, To: time.Duration(pause) * 3 * time.Minute}}}); err != nil {
+			t.Fatal(err)
+		}
+		if got := m.records["0:1"].Expires.Sub(m.now); got != want {
+			t.Errorf("the record expires after %v, want %v", got, want)
+		}
+	}
+}
+
+// version1 is what a release wrote: 3 spent of a window, with replica 2 in line
+// for 4 more; 3 spent of a bucket; 3 slots held; and a pause of an hour.
+var version1 = map[string]string{
+	"0:":   "018080b9c4d285dd068080ede8acdef5c6348080a8dde68cf4c6348080a8dde68cf4c63489f0d031",
+	"0:#":  "010402008090879eb18df4c63404008090879eb18df4c63489f35853",
+	"0:#1": "010a8080b9c4d285dd068080b9c4d285dd060000003a92e808",
+	"0:#2": "01048080b9c4d285dd068080b9c4d285dd06040202020080e0ba84bf03000204c80fe4ff",
+	"0:1":  "010080e0e2e1a590f4c634020408808aafad8c8df4c6340002040000000280e0e2e1a590f4c63406250fafbb",
+	"0:2":  "0100808093efe29af4c634000002020000000280e0e2e1a590f4c634061512a086",
+	"0:3":  "0100000002020680e0e2e1a590f4c6340200000000004612b0fa",
+	"0:4":  "018080ede8acdef5c63400000002000000000038cddb14",
+}
+
+func loadVersion1() *table {
+	m := newTable()
+	m.serial = 100
+	for key, text := range version1 {
+		value, _ := hex.DecodeString(text)
+		m.records[key] = Record{Value: value}
+	}
+	return m
+}
+
+func TestRecordsOfVersion1Open(t *testing.T) {
+	m := loadVersion1()
+	if r := m.claim(t, 1, 1, &window, 1); r.Left[0] != 2 || r.Rivals != 1 || r.Wait != time.Minute {
+		t.Errorf("the window: %+v", r)
+	}
+	if r := m.claim(t, 2, 3, &slots, 3); r.Left[0] != 2 || r.Outcome != store.Denied {
+		t.Errorf("the slots: %+v", r)
+	}
+	m.now = m.now.Add(2 * time.Minute)
+	if r := m.claim(t, 1, 2, &bucket, 0); r.Left[0] != 3 {
+		t.Errorf("the bucket: %+v", r)
+	}
+	if r := m.claim(t, 1, 4, nil, 0); r.Outcome != store.Paused || r.Wait != 58*time.Minute {
+		t.Errorf("the pause: %+v", r)
+	}
+}
+
+func TestRecordOfALaterVersionIsLeftAlone(t *testing.T) {
+	m := newTable()
+	m.records["0:"] = Record{Value: withChecksum([]byte{version + 1})}
+	if _, err := m.exchange(store.Batch{}); !errors.Is(err, budget.ErrStoreSetup) || !strings.Contains(err.Error(), "upgrade") || len(m.records) != 1 {
+		t.Errorf("got %v, and %d records", err, len(m.records))
+	}
+}
+
+// Whatever a record holds, the ledger refuses it or writes what it can read again.
+func FuzzRecords(f *testing.F) {
+	good := loadVersion1().records
+	for key, r := range good {
+		f.Add(key, r.Value[:len(r.Value)-4])
+	}
+	counter := budget.SlidingCounter(5, time.Minute)
+	f.Fuzz(func(t *testing.T, key string, value []byte) {
+		m := loadVersion1()
+		m.records[key] = Record{Value: withChecksum(value[:len(value):len(value)])}
+		for _, limit := range []*budget.Limit{&counter, &window, &bucket, &slots} {
+			b := store.Batch{Replica: 1, Keep: time.Hour}
+			for key := range uint64(5) {
+				b.Claims = append(b.Claims, store.Claim{Patience: time.Hour, Draws: []store.Draw{{Key: key, Limit: limit, Units: 2, Term: time.Minute}}})
+			}
+			if _, err := m.exchange(b); err != nil && limit == &counter {
+				return
+			} else if errors.Is(err, budget.ErrStoreSetup) {
+				t.Fatal(err)
+			}
+		}
+	})
+}
