@@ -10,18 +10,17 @@
 package configfile
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"net/url"
 	"os"
-	"slices"
 
 	"github.com/throttle/throttle"
+	"github.com/throttle/throttle/internal/spec"
+	"github.com/throttle/throttle/internal/yamlfile"
+	"github.com/throttle/throttle/provider"
 )
-
-const maxSize = 256 << 10 // bytes in a file
 
 // File is a config file that has been checked.
 type File struct {
@@ -95,55 +94,20 @@ func Read(path string) (*File, error) {
 	return Parse(path, r)
 }
 
-// Parse reads and checks a file. The name stands for it in errors.
+// Parse reads and checks a file. The name stands for it in errors, and a profile
+// in a file of its own is looked for beside it.
 func Parse(name string, r io.Reader) (*File, error) {
-	data, err := io.ReadAll(io.LimitReader(r, maxSize+1))
+	data, err := yamlfile.ReadAll(name, r)
 	if err != nil {
 		return nil, err
 	}
-	if len(data) > maxSize {
-		return nil, fmt.Errorf("%s: the file is larger than %d KiB", name, maxSize>>10)
-	}
-	d := &decoder{name: name}
+	d := &decoder{spec.NewDecoder(name, spec.Funcs(provider.Funcs()))}
 	var f *File
-	if root := d.document(data); root != nil && d.version(root) {
+	if root := d.Root(data); root != nil {
 		f = d.file(root)
 	}
-	if len(d.mistakes) > 0 {
-		return nil, d.report()
+	if err := d.Err(func(m yamlfile.Mistake) error { return new(Error(m)) }); err != nil {
+		return nil, err
 	}
 	return f, nil
-}
-
-// A decoder collects mistakes, so that one run shows them all.
-type decoder struct {
-	name     string
-	mistakes []*Error
-	rules    int // so far, in all upstreams
-}
-
-func (d *decoder) failf(line int, format string, args ...any) {
-	d.mistakes = append(d.mistakes, &Error{d.name, line, fmt.Errorf(format, args...)})
-}
-
-// clean runs step, and reports whether it found no mistake.
-func (d *decoder) clean(step func()) bool {
-	before := len(d.mistakes)
-	step()
-	return len(d.mistakes) == before
-}
-
-func (d *decoder) report() error {
-	const most = 20
-	slices.SortStableFunc(d.mistakes, func(a, b *Error) int { return cmp.Compare(a.Line, b.Line) })
-	// An alias repeats the mistakes of its anchor.
-	mistakes := slices.CompactFunc(d.mistakes, func(a, b *Error) bool { return a.Error() == b.Error() })
-	var errs []error
-	for _, m := range mistakes[:min(most, len(mistakes))] {
-		errs = append(errs, m)
-	}
-	if len(mistakes) > most {
-		errs = append(errs, fmt.Errorf("%s: and %d more", d.name, len(mistakes)-most))
-	}
-	return errors.Join(errs...)
 }

@@ -8,6 +8,9 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/throttle/throttle/internal/spec"
+	"github.com/throttle/throttle/internal/yamlfile"
 )
 
 // This file has the fields of an upstream that only the proxy acts on.
@@ -23,7 +26,7 @@ const (
 	NoLinks
 )
 
-var parseLinks = oneOf(map[string]Links{"all": AllLinks, "headers": HeaderLinks, "none": NoLinks})
+var parseLinks = yamlfile.OneOf(map[string]Links{"all": AllLinks, "headers": HeaderLinks, "none": NoLinks})
 
 var subdomain = regexp.MustCompile(`^[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*$`)
 
@@ -37,33 +40,33 @@ func (u *Upstream) Covers(hostname string) bool {
 }
 
 // hostPlans reads a mapping from hosts to plans. It notes the line of each host in at.
-func (d *decoder) hostPlans(u *Upstream, at *lines) reader {
+func (d *decoder) hostPlans(u *Upstream, at *yamlfile.Lines) yamlfile.Reader {
 	hostname := func(text string) string {
-		if parsed, err := parseURL(fold(text)); err == nil && parsed.Path == "" {
+		if parsed, err := spec.ParseURL(yamlfile.Fold(text)); err == nil && parsed.Path == "" {
 			return strings.TrimSuffix(parsed.Hostname(), ".")
 		}
 		return text // for checkHostPlans to refuse
 	}
 	return func(n *yaml.Node) error {
-		u.HostPlans, *at = map[string]string{}, lines{}
-		for _, e := range d.entries(n, hostname) {
+		u.HostPlans, *at = map[string]string{}, yamlfile.Lines{}
+		for _, e := range d.Entries(n, hostname) {
 			var plan string
-			d.read(e.key.Line, "the host's plan", e.value, text(&plan))
-			host := hostname(e.key.Value)
-			u.HostPlans[host], (*at)[host] = fold(plan), e.key.Line
+			d.Read(e.Key.Line, "the host's plan", e.Value, yamlfile.Text(&plan))
+			host := hostname(e.Key.Value)
+			u.HostPlans[host], (*at)[host] = yamlfile.Fold(plan), e.Key.Line
 		}
 		return nil
 	}
 }
 
 // checkHostPlans refuses the entries that would have no effect.
-func (d *decoder) checkHostPlans(u *Upstream, at lines, plans []string) {
+func (d *decoder) checkHostPlans(u *Upstream, at yamlfile.Lines, plans []string) {
 	for _, host := range slices.Sorted(maps.Keys(u.HostPlans)) {
 		switch plan := u.HostPlans[host]; {
 		case !u.Covers(host):
-			d.failf(at[host], "host_plans: want whole host names under the upstream's wildcard, such as acme.example.com under *.example.com; the upstream is %s", u.URL.Host)
+			d.Failf(at[host], "host_plans: want whole host names under the upstream's wildcard, such as acme.example.com under *.example.com; the upstream is %s", u.URL.Host)
 		case !slices.Contains(plans, plan):
-			d.failf(at[host], "host_plans: no rule names the plan %.40q; the plans are: %s", plan, cmp.Or(strings.Join(plans, ", "), "none"))
+			d.Failf(at[host], "host_plans: no rule names the plan %.40q; the plans are: %s", plan, cmp.Or(strings.Join(plans, ", "), "none"))
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/throttle/throttle"
+	"github.com/throttle/throttle/internal/yamlfile"
 )
 
 // Redis says where budgets are shared. This package does not connect to it.
@@ -43,21 +44,21 @@ var (
 )
 
 // redis reads a URL, or a mapping that has one.
-func (d *decoder) redis(r *Redis, outage *throttle.Outage) reader {
+func (d *decoder) redis(r *Redis, outage *throttle.Outage) yamlfile.Reader {
 	return func(n *yaml.Node) error {
 		r.Line = n.Line
-		readURL := scalar(&r.URL, parseRedisURL)
+		readURL := yamlfile.Scalar(&r.URL, parseRedisURL)
 		if n.Kind != yaml.MappingNode {
 			return readURL(n)
 		}
-		at := d.mapping(n, fields{
+		at := d.Mapping(n, yamlfile.Fields{
 			"url":      readURL,
-			"url_env":  scalar(&r.URL, redisURLFromEnv),
-			"mode":     scalar(&r.Mode, oneOf(redisModes)),
-			"prefix":   text(&r.Prefix),
-			"outage":   scalar(&outage.Policy, oneOf(outagePolicies)),
-			"timeout":  scalar(&outage.Timeout, parseTimeout),
-			"replicas": scalar(&outage.Replicas, atLeast(1)),
+			"url_env":  yamlfile.Scalar(&r.URL, redisURLFromEnv),
+			"mode":     yamlfile.Scalar(&r.Mode, yamlfile.OneOf(redisModes)),
+			"prefix":   yamlfile.Text(&r.Prefix),
+			"outage":   yamlfile.Scalar(&outage.Policy, yamlfile.OneOf(outagePolicies)),
+			"timeout":  yamlfile.Scalar(&outage.Timeout, parseTimeout),
+			"replicas": yamlfile.Scalar(&outage.Replicas, yamlfile.AtLeast(1)),
 		})
 		if r.Line = at["url"] + at["url_env"]; (at["url"] == 0) == (at["url_env"] == 0) {
 			return errors.New("set one of url and url_env")
@@ -67,7 +68,7 @@ func (d *decoder) redis(r *Redis, outage *throttle.Outage) reader {
 }
 
 func parseTimeout(s string) (time.Duration, error) {
-	timeout, err := parseDuration(s)
+	timeout, err := yamlfile.Duration(s)
 	if err == nil && timeout == 0 {
 		err = errors.New("it must be above zero")
 	}

@@ -1,8 +1,8 @@
 package configfile
 
 import (
-	"cmp"
-	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -10,27 +10,19 @@ import (
 
 	"github.com/throttle/throttle"
 	"github.com/throttle/throttle/budget"
+	"github.com/throttle/throttle/internal/spec"
+	"github.com/throttle/throttle/internal/yamlfile"
 	"github.com/throttle/throttle/provider"
 )
 
-// These bound the work of throttle.New, which grows as rules times plans.
-const (
-	maxRules = 1000
-	maxPlans = 32
-)
-
-// An upstream is what the file says about one API.
+// An upstream is what a config file says about one API that a profile cannot.
 type upstream struct {
 	Upstream
-	at, hostsAt lines // of its fields, and of the hosts in host_plans
+	decoder *decoder
 
-	profile         []throttle.Destination // one for each of the provider's hosts
-	plan            string
-	disableLearning bool
-	figures         []figure
-	rules           []rule
-
-	destination throttle.Destination // what all that comes to
+	profile []throttle.Destination // one for each of the provider's hosts
+	figures []figure
+	hostsAt yamlfile.Lines // of the hosts in host_plans
 }
 
 // A figure replaces the limit of one of a profile's rules, or else its reserve.
@@ -41,146 +33,65 @@ type figure struct {
 	line    int
 }
 
-// figures reads a mapping from the names of rules to one of their figures.
-func (d *decoder) figures(u *upstream, field string, read func(*figure) reader) reader {
+func (u *upstream) Fields() yamlfile.Fields {
+	return yamlfile.Fields{
+		"profile":       yamlfile.Scalar(&u.profile, u.decoder.profile),
+		"host_plans":    u.decoder.hostPlans(&u.Upstream, &u.hostsAt),
+		"rewrite_links": yamlfile.Scalar(&u.Links, parseLinks),
+		"limits":        u.readFigures("limit", func(f *figure) yamlfile.Reader { return yamlfile.TextForm(&f.limit) }),
+		"reserves":      u.readFigures("reserve", func(f *figure) yamlfile.Reader { return yamlfile.Scalar(&f.reserve, spec.ParseReserve) }),
+	}
+}
+
+// readFigures reads a mapping from the names of rules to one of their figures.
+func (u *upstream) readFigures(field string, read func(*figure) yamlfile.Reader) yamlfile.Reader {
 	return func(n *yaml.Node) error {
-		for _, e := range d.entries(n, fold) {
-			f := figure{rule: fold(e.key.Value), line: e.key.Line}
-			d.read(f.line, field, e.value, read(&f))
-			d.checkRule(f.line, throttle.Rule{Limit: budget.Unlimited(), Reserve: f.reserve})
+		for _, e := range u.decoder.Entries(n, yamlfile.Fold) {
+			f := figure{rule: yamlfile.Fold(e.Key.Value), line: e.Key.Line}
+			u.decoder.Read(f.line, field, e.Value, read(&f))
 			u.figures = append(u.figures, f)
 		}
 		return nil
 	}
 }
 
-func (d *decoder) upstreamFields(u *upstream, urlField string) fields {
-	return fields{
-		urlField:           scalar(&u.URL, parseURL),
-		"profile":          scalar(&u.profile, provider.ByName),
-		"plan":             text(&u.plan),
-		"host_plans":       d.hostPlans(&u.Upstream, &u.hostsAt),
-		"rewrite_links":    scalar(&u.Links, parseLinks),
-		"disable_learning": scalar(&u.disableLearning, parseBool),
-		"limits":           d.figures(u, "limit", func(f *figure) reader { return textForm(&f.limit) }),
-		"reserves":         d.figures(u, "reserve", func(f *figure) reader { return scalar(&f.reserve, parseShare) }),
-		"rules": func(n *yaml.Node) error {
-			if d.rules += len(items(n)); d.rules > maxRules {
-				return fmt.Errorf("the file has more than %d rules", maxRules)
-			}
-			for _, item := range items(n) {
-				u.rules = append(u.rules, d.rule(item))
-			}
-			return nil
-		},
+// profile returns a built-in profile, or the one in a file.
+func (d *decoder) profile(name string) ([]throttle.Destination, error) {
+	if !strings.ContainsAny(name, `./\`) {
+		return provider.ByName(name)
 	}
+	if !filepath.IsAbs(name) {
+		name = filepath.Join(filepath.Dir(d.Name), name)
+	}
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := yamlfile.ReadAll(name, file)
+	if err != nil {
+		return nil, err
+	}
+	return d.Include(name, data), nil
 }
 
-func (d *decoder) namedUpstream(n *yaml.Node, u *upstream) {
-	known := d.upstreamFields(u, "url")
-	known["name"] = scalar(&u.Name, parseName)
-	if !d.clean(func() { u.at = d.mapping(n, known) }) {
-		return
-	}
-	if u.Name == "" {
-		d.failf(n.Line, "the upstream needs a name, by which requests choose it")
-	}
-	d.resolve(u, n.Line, "url")
-}
-
-// resolve makes the destination of an upstream whose fields are each valid.
-func (d *decoder) resolve(u *upstream, line int, urlField string) {
-	dest := &u.destination
-	u.Line = cmp.Or(u.at[urlField], u.at["profile"], line)
+// Base returns the profile for the host, with its figures changed.
+func (u *upstream) Base(host string) (base throttle.Destination) {
 	if len(u.profile) > 0 {
-		*dest = u.profile[max(0, slices.IndexFunc(u.profile, u.isAt))]
+		base = u.profile[max(0, slices.IndexFunc(u.profile, func(d throttle.Destination) bool { return d.Host == host }))]
 	}
-	if u.URL == nil {
-		var err error
-		if u.URL, err = parseURL(dest.Host); err != nil {
-			d.failf(line, `the API's address is missing, as in "%s: https://api.example.com"`, urlField)
-			return
-		}
-	}
-	if u.at["rules"] == 0 && u.at["profile"] == 0 {
-		d.failf(u.Line, `the upstream has no rules and no profile; write "rules: []" to follow only its throttles and headers`)
-	}
-	var err error
-	if dest.Host, err = check(throttle.Destination{Host: u.URL.Host}); err != nil {
-		d.failf(u.Line, "%s: %w", urlField, err)
-		return
-	}
-	dest.DisableLearning = dest.DisableLearning || u.disableLearning
-	dest.Plan = cmp.Or(u.plan, dest.Plan)
-	if !d.clean(func() { d.changeFigures(u); d.addRules(u) }) {
-		return
-	}
-
-	plans := namesOf(dest.Rules, func(r throttle.Rule) string { return r.Plan })
-	d.checkHostPlans(&u.Upstream, u.hostsAt, plans)
-	planLine := cmp.Or(u.at["plan"], u.Line)
-	switch {
-	case len(plans) > maxPlans:
-		d.failf(u.at["rules"], "the rules name more than %d plans", maxPlans)
-	case len(plans) == 0 && u.plan != "":
-		d.failf(planLine, "plan: no rule names a plan, so %.40q would change nothing", u.plan)
-	case len(plans) > 0 && dest.Plan == "":
-		d.failf(planLine, "the upstream needs a plan, one of %s", strings.Join(plans, ", "))
-	default:
-		if _, err := check(*dest); err != nil {
-			d.failf(planLine, "%w", err)
-		}
-	}
-}
-
-func (u *upstream) isAt(d throttle.Destination) bool {
-	return u.URL != nil && u.URL.Hostname() == d.Host
-}
-
-func (d *decoder) changeFigures(u *upstream) {
-	names := namesOf(u.destination.Rules, func(r throttle.Rule) string {
-		if r.Forbid || r.Exempt {
-			return ""
-		}
-		return r.Name
-	})
+	names := spec.LimitNames(base.Rules)
 	for _, f := range u.figures {
 		switch {
-		case u.at["profile"] == 0:
-			d.failf(f.line, "limits and reserves change the figures of a profile, and there is none; write rules instead")
+		case len(u.profile) == 0:
+			u.decoder.Failf(f.line, "limits and reserves change the figures of a profile, and there is none; write rules instead")
 		case !slices.Contains(names, f.rule):
-			d.failf(f.line, "the profile has no limit named %.40q; it has %s", f.rule, strings.Join(names, ", "))
+			u.decoder.Failf(f.line, "the profile has no limit named %.40q; it has %s", f.rule, strings.Join(names, ", "))
 		case f.limit == budget.Limit{}:
-			u.destination = u.destination.WithReserve(f.rule, f.reserve)
+			base = base.WithReserve(f.rule, f.reserve)
 		default:
-			u.destination = u.destination.WithLimit(f.rule, f.limit)
+			base = base.WithLimit(f.rule, f.limit)
 		}
 	}
-}
-
-func (d *decoder) addRules(u *upstream) {
-	type id struct{ name, plan string }
-	owners := map[id]string{}
-	for _, r := range u.destination.Rules {
-		owners[id{fold(r.Name), fold(r.Plan)}] = "a rule of the profile, whose figure you can change under limits"
-	}
-	for _, r := range u.rules {
-		key := id{fold(r.Name), fold(r.Plan)}
-		if owner := owners[key]; owner != "" && r.Name != "" {
-			d.failf(r.line, "rule %.40q has the same name and plan as %s", r.Name, owner)
-		}
-		owners[key] = fmt.Sprint("the rule on line ", r.line)
-		u.destination.Rules = append(u.destination.Rules, r.Rule)
-	}
-}
-
-// namesOf returns the distinct names that rules have, in order, without "".
-func namesOf(rules []throttle.Rule, name func(throttle.Rule) string) (names []string) {
-	for _, r := range rules {
-		if n := fold(name(r)); n != "" {
-			names = append(names, n)
-		}
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	return base
 }

@@ -1,42 +1,28 @@
 package provider
 
 import (
-	"net/http"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/throttle/throttle"
+	"github.com/throttle/throttle/profile"
 )
 
-// Anthropic is api.anthropic.com. Every budget is for each caller. There are no
-// plans: the lowest figures of the Start tier are a first guess, and the headers
-// give the real ones, for any model.
+// Anthropic is api.anthropic.com, with budgets of requests and tokens for each
+// caller and model. There are no plans: the headers give the limits.
 //
-//	requests       1,000/min for each model, a second's worth at once
-//	input-tokens   500,000/min for each model; cache reads are free
-//	output-tokens  100,000/min for each model
-//	batches        1,000 calls a minute to the Message Batches API
-//
-// Models that share a limit share a budget. A call reserves a quarter of its
-// bytes as input and a short answer as output, and is corrected by the usage in
-// its response. [throttle.WithCost] replaces either estimate. A 529 is a
-// throttle, and the 429 for a spend cap is handed back at once. An
-// organisation's keys share its limits, so give them one tenant.
-//
-// Source, January 2027: a copy of platform.claude.com/docs/en/api/rate-limits.
-// The figures are not confirmed there.
-func Anthropic() throttle.Destination {
-	messages, who := []string{"POST /v1/messages"}, caller(throttle.Header("X-Api-Key"))
-	model := per(who, throttle.KeyFunc("model", anthropicPool))
-	return throttle.Destination{Host: "api.anthropic.com", Classify: classifyAnthropic, Rules: []throttle.Rule{
-		{Name: "requests", Match: messages, Per: model, Limit: requestsPerMinute(1000), Provisional: true},
-		{Name: "input-tokens", Match: messages, Per: model, Unit: "input-tokens", Cost: promptTokens, Limit: tokensPerMinute(500_000), Provisional: true},
-		{Name: "output-tokens", Match: messages, Per: model, Unit: "output-tokens", Cost: shortAnswer, Limit: tokensPerMinute(100_000), Provisional: true},
-		{Name: "batches", Match: []string{"/v1/messages/batches/"}, Per: per(who), Limit: requestsPerMinute(1000), Provisional: true},
-	}}
+// A call's tokens are estimated, and then corrected by the usage in its response.
+// [throttle.WithCost] with the unit "input-tokens" or "output-tokens" replaces an
+// estimate. An organisation's keys share its limits, so give them one tenant.
+func Anthropic() throttle.Destination { return builtIn("anthropic")[0] }
+
+func addAnthropic(f profile.Funcs) {
+	f.Keys["anthropic.model"] = anthropicPool
+	f.Costs["anthropic.input-tokens"] = promptTokens
+	f.Costs["anthropic.output-tokens"] = shortAnswer
+	f.Classifiers["anthropic.usage"] = readAnthropicUsage
 }
 
 // anthropicPool returns one name for the models that share a limit.
@@ -60,32 +46,16 @@ func shortAnswer(c *throttle.Call) int64 {
 	return usual
 }
 
-func classifyAnthropic(r *throttle.Reply) throttle.Verdict {
-	const statusOverloaded = 529
-	v := throttle.Classify(r)
+func readAnthropicUsage(r *throttle.Reply, v throttle.Verdict) throttle.Verdict {
 	// The plain "tokens" headers repeat whichever limit is tightest.
 	v.Quotas = slices.DeleteFunc(v.Quotas, func(q throttle.Quota) bool { return q.Name == "tokens" })
-	for i, q := range v.Quotas {
-		v.Quotas[i].Rule, v.Quotas[i].Window = q.Name, time.Minute
-		if q.Name == "requests" && strings.Contains(r.Call.Request.URL.Path, "/batches") {
-			v.Quotas[i].Rule = "batches"
-		}
-	}
-	if succeeded(r) {
-		v.AtEnd = usageAtEnd(r, func(usage gjson.Result) []throttle.Cost {
-			input := counted("input-tokens", usage.Get("input_tokens"), usage.Get("cache_creation_input_tokens").Int())
-			return append(input, counted("output-tokens", usage.Get("output_tokens"), 0)...)
-		})
+	if !succeeded(r) {
+		v.Used = []throttle.Cost{{Unit: "input-tokens"}, {Unit: "output-tokens"}}
 		return v
 	}
-	v.Used = []throttle.Cost{{Unit: "input-tokens"}, {Unit: "output-tokens"}}
-	switch r.StatusCode {
-	case statusOverloaded:
-		v.Kind = throttle.Throttled
-	case http.StatusTooManyRequests:
-		if bodyOf(r, errorBytes).Get("error.details.error_code").Str == "enforced_spend_limit_reached" {
-			v.Kind = throttle.Final
-		}
-	}
+	v.AtEnd = usageAtEnd(r, func(usage gjson.Result) []throttle.Cost {
+		input := counted("input-tokens", usage.Get("input_tokens"), usage.Get("cache_creation_input_tokens").Int())
+		return append(input, counted("output-tokens", usage.Get("output_tokens"), 0)...)
+	})
 	return v
 }

@@ -1,38 +1,54 @@
 package provider
 
 import (
+	"embed"
 	"fmt"
-	"maps"
-	"slices"
+	"io/fs"
 	"strings"
 
 	"github.com/throttle/throttle"
+	"github.com/throttle/throttle/profile"
 )
 
-var profiles = map[string][]func() throttle.Destination{
-	"anthropic": {Anthropic},
-	"discord":   {Discord},
-	"github":    {GitHub},
-	"meta":      {Meta, Instagram},
-	"openai":    {OpenAI},
-	"shopify":   {Shopify},
-	"slack":     {Slack, SlackWebhooks},
-	"stripe":    {Stripe},
-	"telegram":  {Telegram},
-}
+// Each file is one provider's profile, and is parsed only when it is asked for.
+//
+//go:embed *.yaml
+var files embed.FS
 
 // Names returns the names that [ByName] knows, in order.
-func Names() []string { return slices.Sorted(maps.Keys(profiles)) }
-
-// ByName returns a destination for each host of the named provider, the main
-// one first. It is for configuration files, and ignores letter case.
-func ByName(name string) ([]throttle.Destination, error) {
-	var destinations []throttle.Destination
-	for _, profile := range profiles[strings.ToLower(strings.TrimSpace(name))] {
-		destinations = append(destinations, profile())
+func Names() []string {
+	names, _ := fs.Glob(files, "*.yaml") // which fails only for a bad pattern
+	for i, file := range names {
+		names[i] = strings.TrimSuffix(file, ".yaml")
 	}
-	if destinations == nil {
+	return names
+}
+
+// Source returns the named provider's profile as YAML, which [profile.Parse] reads
+// with [Funcs]. It ignores letter case.
+func Source(name string) ([]byte, error) {
+	data, err := files.ReadFile(strings.ToLower(strings.TrimSpace(name)) + ".yaml")
+	if err != nil {
 		return nil, fmt.Errorf("unknown provider %.40q: want one of %s", name, strings.Join(Names(), ", "))
 	}
-	return destinations, nil
+	return data, nil
+}
+
+// ByName returns a destination for each host of the named provider, the main
+// one first. It ignores letter case.
+func ByName(name string) ([]throttle.Destination, error) {
+	data, err := Source(name)
+	if err != nil {
+		return nil, err
+	}
+	return profile.Parse(data, Funcs())
+}
+
+// builtIn is ByName for a name that is known. A test parses every profile.
+func builtIn(name string) []throttle.Destination {
+	destinations, err := ByName(name)
+	if err != nil {
+		panic(fmt.Sprintf("provider: %s.yaml: %v", name, err))
+	}
+	return destinations
 }

@@ -24,7 +24,7 @@ func TestEveryProfileIsValidBesideTheOthers(t *testing.T) {
 
 func TestUnknownNameListsTheKnown(t *testing.T) {
 	_, err := provider.ByName("gitlab")
-	if err == nil || !strings.Contains(err.Error(), `"gitlab"`) || !strings.Contains(err.Error(), "github, meta") {
+	if err == nil || !strings.Contains(err.Error(), `"gitlab"`) || !strings.Contains(err.Error(), "github, ") {
 		t.Errorf("got %v", err)
 	}
 }

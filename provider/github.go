@@ -9,48 +9,19 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/throttle/throttle"
-	"github.com/throttle/throttle/budget"
+	"github.com/throttle/throttle/profile"
 	"github.com/throttle/throttle/retryafter"
 )
 
-// GitHub is api.github.com, REST and GraphQL. Every budget is for each caller.
-//
-//	core            5,000/h, then as the headers say
-//	search          30/min, then as the headers say
-//	code-search     10/min, then as the headers say
-//	graphql         5,000 points/h, then as the headers say
-//	other           SCIM, the audit log and the like, each as the headers say
-//	in-flight       100 at once; a secondary limit pauses it, and so every call
-//	rest-points     900/min over all endpoints: 1 for a read, 5 for a write
-//	graphql-points  2,000/min: 1 for a query, 5 for a mutation
-//	content-minute  80/min, POSTs and mutations
-//	content-hour    500/h, POSTs and mutations
-//
-// A 304 costs no primary quota, and a 403 that shows no sign of a limit is left
-// alone. A user's tokens share one quota, so give them one tenant.
-//
-// Source, January 2027: the rate-limit pages for REST and GraphQL in the
-// github/docs repository, in revisions older than those at docs.github.com.
-func GitHub() throttle.Destination {
-	who := per(caller())
-	primary := func(name string, limit budget.Limit) throttle.Rule {
-		when := func(c *throttle.Call) bool { return gitHubRule(gitHubResource(c)) == name }
-		return throttle.Rule{Name: name, When: when, Per: who, Limit: limit, Provisional: true}
-	}
-	other := primary("other", budget.Unlimited())
-	other.Per = per(caller(), throttle.KeyFunc("resource", gitHubResource))
-	return throttle.Destination{Host: "api.github.com", Classify: classifyGitHub, Rules: []throttle.Rule{
-		primary("core", budget.FixedWindow(5000, time.Hour)),
-		primary("search", budget.FixedWindow(30, time.Minute)),
-		primary("code-search", budget.FixedWindow(10, time.Minute)),
-		primary("graphql", budget.FixedWindow(5000, time.Hour)),
-		other,
-		{Name: "in-flight", Per: who, Limit: budget.Concurrent(100)},
-		{Name: "rest-points", When: not(isGitHubGraphQL), Per: who, Unit: "points", Cost: gitHubPoints, Limit: budget.SlidingWindow(900, time.Minute)},
-		{Name: "graphql-points", When: isGitHubGraphQL, Per: who, Unit: "points", Cost: gitHubPoints, Limit: budget.SlidingWindow(2000, time.Minute)},
-		{Name: "content-minute", When: createsContent, Per: who, Limit: budget.SlidingWindow(80, time.Minute)},
-		{Name: "content-hour", When: createsContent, Per: who, Limit: budget.SlidingWindow(500, time.Hour)},
-	}}
+// GitHub is api.github.com, REST and GraphQL, with its primary and secondary limits
+// for each caller. A user's tokens share one quota, so give them one tenant.
+func GitHub() throttle.Destination { return builtIn("github")[0] }
+
+func addGitHub(f profile.Funcs) {
+	f.Keys["github.resource"] = gitHubResource
+	f.Conditions["github.creates-content"] = createsContent
+	f.Costs["github.points"] = gitHubPoints
+	f.Classifiers["github.limits"] = classifyGitHub
 }
 
 // gitHubPath returns the path without the prefix that Enterprise Server adds.
@@ -130,8 +101,8 @@ func namesSecondaryLimit(failure gjson.Result) bool {
 	return strings.HasPrefix(failure.Get("message").Str, "You have exceeded a secondary rate limit")
 }
 
-func classifyGitHub(r *throttle.Reply) throttle.Verdict {
-	v, resource := throttle.Classify(r), gitHubResource(r.Call)
+func classifyGitHub(r *throttle.Reply, v throttle.Verdict) throttle.Verdict {
+	resource := gitHubResource(r.Call)
 	if resource == "rate_limit" {
 		v.Quotas = nil // it reports on core, but is free and answers when core is spent
 	}
@@ -142,8 +113,6 @@ func classifyGitHub(r *throttle.Reply) throttle.Verdict {
 	secondary := told || !spent
 
 	switch r.StatusCode {
-	case http.StatusNotModified:
-		v.Used = []throttle.Cost{{Amount: 0}}
 	case http.StatusForbidden, http.StatusTooManyRequests:
 		body := bodyOf(r, errorBytes)
 		link := body.Get("documentation_url").Str

@@ -90,14 +90,17 @@ func (f baseFunc) RoundTrip(req *http.Request) (*http.Response, error) { return 
 
 func newTransport(t testing.TB, d throttle.Destination, base http.RoundTripper) *throttle.Transport {
 	t.Helper()
-	tr, err := throttle.New(throttle.Config{Base: base, Destinations: []throttle.Destination{d}})
+	return transportFor(t, []throttle.Destination{d}, base)
+}
+
+func transportFor(t testing.TB, destinations []throttle.Destination, base http.RoundTripper) *throttle.Transport {
+	t.Helper()
+	tr, err := throttle.New(throttle.Config{Base: base, Destinations: destinations})
 	if err != nil {
 		t.Fatal(err)
 	}
 	return tr
 }
-
-func onPlan(d throttle.Destination, plan string) throttle.Destination { d.Plan = plan; return d }
 
 func impatient(t *testing.T) context.Context { return throttle.WithMaxWait(t.Context(), 0) }
 

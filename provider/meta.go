@@ -3,120 +3,41 @@ package provider
 import (
 	"cmp"
 	"net/http"
-	"slices"
 	"strings"
-	"time"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/throttle/throttle"
-	"github.com/throttle/throttle/budget"
+	"github.com/throttle/throttle/profile"
 )
 
 // Meta is graph.facebook.com: Messenger, the WhatsApp Cloud API, Instagram
-// messaging through a Page, and the rest of the Graph API.
-//
-//	messenger-send           40/s for each Page, messages of every kind
-//	messenger-media          10/s for each Page, audio and video
-//	messenger-private-reply  750/h for each Page
-//	messenger-conversations  2/s for each Page
-//	messenger-profile        10 in 10 minutes for each Page
-//	messenger-user-menu      10 in 10 minutes for each Page and person
-//	whatsapp-send            for each number: 80/s on plan "standard" (the default),
-//	                         1,000/s on "high", 20/s on "coexistence"
-//	whatsapp-pair            10/min from one number to one person
-//	app, token, use-case     no published figure; paused by their error codes
-//
-// Messenger allows 300 calls a second, but stops a Page that sends more than 40
-// messages a second, so 40 it is. Calls slow down once a usage header passes 80%.
+// messaging through a Page, and the rest of the Graph API. Its plans are
+// WhatsApp's throughput: "standard" (the default), "high" and "coexistence".
 //
 // The path /me does not name a Page, so it is counted by tenant or else by
 // token. If one Page is reached in several ways, make its ID the tenant.
-//
-// The messages in a batch are charged to the Page of the first. A batch is
-// never sent twice, since some of its items may have run.
-//
-// Source, January 2027: developers.facebook.com for Messenger's rates and
-// WhatsApp's throughput. The 40/s, the pair rate, the profile limits and the error
-// codes are from others' copies of its pages, and are not confirmed there.
-func Meta() throttle.Destination {
-	page, sends := per(graphOwner), append(graphEdge("POST", "messages"), graphEdge("POST", "marketing_messages")...)
-	whatsApp := func(plan string, perSecond int) throttle.Rule {
-		return throttle.Rule{
-			Name: "whatsapp-send", Plan: plan, Match: sends, When: isWhatsApp,
-			Per: page, Limit: budget.SlidingWindow(perSecond, time.Second),
-		}
-	}
-	rules := slices.Concat(graphScopes(), messagingRules("messenger", 40), []throttle.Rule{
-		{Name: "messenger-profile", Match: graphEdge("", "messenger_profile"), Per: page, Limit: budget.SlidingWindow(10, 10*time.Minute)},
-		{
-			Name: "messenger-user-menu", Match: graphEdge("", "custom_user_settings"),
-			Per: per(graphOwner, paramKey("psid")), Limit: budget.SlidingWindow(10, 10*time.Minute),
-		},
-		whatsApp("standard", 80),
-		whatsApp("high", 1000),
-		whatsApp("coexistence", 20),
-		{
-			// One message in 6 s. A burst must be repaid in full before the next
-			// message, which a window does for a backlog and a bucket would not.
-			Name: "whatsapp-pair", Match: sends,
-			When:  func(c *throttle.Call) bool { return isWhatsApp(c) && whatsAppRecipient(c) != "" },
-			Per:   per(graphOwner, throttle.KeyFunc("recipient", whatsAppRecipient)),
-			Limit: budget.SlidingWindow(10, time.Minute),
-		},
-	})
-	return throttle.Destination{Host: "graph.facebook.com", Plan: "standard", Rules: rules, Classify: classifyGraph}
-}
+func Meta() throttle.Destination { return builtIn("meta")[0] }
 
 // Instagram is graph.instagram.com, for apps that use Instagram Login. It
 // reads errors and usage headers as [Meta] does.
-//
-//	instagram-send           100/s for each account (some pages say 300)
-//	instagram-media          10/s for each account, audio and video
-//	instagram-private-reply  750/h for each account
-//	instagram-conversations  2/s for each account
-//	app, token, use-case     no published figure; paused by their error codes
-//
-// Source: as for [Meta].
-func Instagram() throttle.Destination {
-	rules := slices.Concat(graphScopes(), messagingRules("instagram", 100))
-	return throttle.Destination{Host: "graph.instagram.com", Rules: rules, Classify: classifyGraph}
+func Instagram() throttle.Destination { return builtIn("meta")[1] }
+
+func addMeta(f profile.Funcs) {
+	f.Keys["meta.owner"] = ownerOf
+	f.Keys["meta.use-case"] = useCaseOf
+	f.Keys["meta.attachment-type"] = attachmentType
+	f.Keys["meta.whatsapp-recipient"] = whatsAppRecipient
+	f.Conditions["meta.is-whatsapp"] = isWhatsApp
+	f.Conditions["meta.sends-messages"] = func(c *throttle.Call) bool { return messagesIn(c) > 0 }
+	f.Costs["meta.messages"] = func(c *throttle.Call) int64 { return int64(messagesIn(c)) }
+	f.Classifiers["meta.usage"] = readGraphUsage
+	f.Classifiers["meta.batch"] = sendBatchOnce
 }
 
-// graphScopes are the budgets whose size depends on an app's audience.
-func graphScopes() []throttle.Rule {
-	return []throttle.Rule{
-		{Name: graphApp, Limit: budget.Unlimited()},
-		{Name: graphToken, Per: per(caller(accessToken...)), Limit: budget.Unlimited()},
-		{Name: graphUseCase, Per: per(throttle.KeyFunc("use case", useCaseOf)), Limit: budget.Unlimited()},
-	}
-}
-
-// messagingRules are what Messenger and Instagram have in common.
-func messagingRules(product string, perSecond int) []throttle.Rule {
-	owner, sends := per(graphOwner), graphEdge("POST", "messages")
-	return []throttle.Rule{
-		{
-			Name: product + "-send", Per: owner, Limit: budget.SlidingWindow(perSecond, time.Second),
-			When: func(c *throttle.Call) bool { return messagesIn(c) > 0 },
-			// Meta accepts a batch of 50, so it must fit the budget.
-			Cost: func(c *throttle.Call) int64 { return int64(min(messagesIn(c), perSecond)) },
-		},
-		{Name: product + "-media", Match: sends, When: isAudioOrVideo, Per: owner, Limit: budget.SlidingWindow(10, time.Second)},
-		{Name: product + "-private-reply", Match: sends, When: isPrivateReply, Per: owner, Limit: budget.SlidingWindow(750, time.Hour)},
-		{Name: product + "-conversations", Match: graphEdge("GET", "conversations"), Per: owner, Limit: budget.SlidingWindow(2, time.Second)},
-	}
-}
-
-var (
-	accessToken = []throttle.Key{throttle.Query("access_token"), throttle.BodyField("access_token")}
-	graphOwner  = throttle.KeyFunc("page", ownerOf)
-)
-
-// graphEdge returns the patterns of an edge, with and without a version.
-func graphEdge(method, edge string) []string {
-	return []string{strings.TrimSpace(method + " /{id}/" + edge), strings.TrimSpace(method + " /v{version}/{id}/" + edge)}
-}
+// graphCaller is the key "caller" of meta.yaml.
+var graphCaller = throttle.FirstOf(
+	throttle.Tenant(), throttle.Bearer(), throttle.Query("access_token"), throttle.BodyField("access_token"), throttle.Const("-"))
 
 // graphPath returns the object and the edge in "/v27.0/123/messages".
 func graphPath(path string) (object, edge string) {
@@ -132,7 +53,7 @@ func ownerOf(c *throttle.Call) string {
 		object = senders[0]
 	}
 	if object == "" || strings.EqualFold(object, "me") {
-		return callerOf(c, accessToken...)
+		return c.Value(graphCaller)
 	}
 	return object
 }
@@ -148,7 +69,7 @@ func useCaseOf(c *throttle.Call) string {
 		return object
 	}
 	// A post or a comment does not name its Page, but a Page's token stands for it.
-	return callerOf(c, accessToken...)
+	return c.Value(graphCaller)
 }
 
 func isBatch(c *throttle.Call) bool {
@@ -178,11 +99,6 @@ func messagesIn(c *throttle.Call) int {
 	return len(batchSenders(c))
 }
 
-func isAudioOrVideo(c *throttle.Call) bool {
-	kind := attachmentType(c)
-	return strings.EqualFold(kind, "audio") || strings.EqualFold(kind, "video")
-}
-
 // attachmentType walks the message only once, since it may be large.
 func attachmentType(c *throttle.Call) (kind string) {
 	message := param(c, "message")
@@ -197,8 +113,6 @@ func attachmentType(c *throttle.Call) (kind string) {
 	})
 	return kind
 }
-
-func isPrivateReply(c *throttle.Call) bool { return param(c, "recipient.comment_id") != "" }
 
 func isWhatsApp(c *throttle.Call) bool {
 	return strings.EqualFold(strings.TrimSpace(param(c, "messaging_product")), "whatsapp")

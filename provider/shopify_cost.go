@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/throttle/throttle"
 )
 
@@ -16,7 +18,7 @@ const (
 )
 
 // shopifyCosts remembers what Shopify reserved for each query.
-type shopifyCosts struct{ requested memo[queryShape, int64] }
+type shopifyCosts struct{ requested *lru.Cache[queryShape, int64] }
 
 // A queryShape is equal for calls that cost the same. The estimate stands for
 // the page sizes, which may be in variables.
@@ -27,7 +29,7 @@ type queryShape struct {
 
 func (s *shopifyCosts) expected(c *throttle.Call) int64 {
 	shape := shapeOf(c)
-	if cost, known := s.requested.get(shape); known {
+	if cost, known := s.requested.Get(shape); known {
 		return cost
 	}
 	return shape.estimate

@@ -4,20 +4,12 @@ import (
 	"bytes"
 	"regexp"
 	"strings"
-	"time"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/throttle/throttle"
 	"github.com/throttle/throttle/budget"
 )
-
-// requestsPerMinute allows only a second's worth at once, since a language
-// model's provider may enforce a figure for a minute second by second.
-func requestsPerMinute(n int) budget.Limit { return budget.TokenBucket(n, time.Minute, n/60) }
-
-// tokensPerMinute holds a whole minute's worth, since one call may need it.
-func tokensPerMinute(n int) budget.Limit { return budget.TokenBucket(n, time.Minute, n) }
 
 var snapshot = regexp.MustCompile(`^-(\d{4}-\d\d-\d\d|\d{8}|latest)$`)
 

@@ -1,4 +1,4 @@
-package configfile
+package yamlfile
 
 import (
 	"bytes"
@@ -16,22 +16,22 @@ import (
 const (
 	maxValues = 20_000
 	maxDepth  = 16
-	maxText   = 4 * maxSize
+	maxText   = 4 * MaxSize
 )
 
 // document returns the root of the YAML with no aliases left in it, or nil.
-func (d *decoder) document(data []byte) *yaml.Node {
+func (d *Decoder) document(data []byte) *yaml.Node {
 	data, _, _ = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data) // bad bytes become U+FFFD
 	docs, err := parseYAML(data)
 	switch {
 	case err != nil:
 		lines := bytes.SplitAfter(data, []byte("\n"))
 		i := failingLine(lines, err)
-		d.failf(i+1, "not valid YAML: %s%s", yamlPrefix.ReplaceAllString(err.Error(), ""), hint(lines[i]))
+		d.Failf(i+1, "not valid YAML: %s%s", yamlPrefix.ReplaceAllString(err.Error(), ""), hint(lines[i]))
 	case len(docs) == 0:
-		d.failf(1, `the file is empty; it starts with "version: 1"`)
+		d.Failf(1, `the file is empty; it starts with "version: 1"`)
 	case len(docs) > 1:
-		d.failf(docs[1].Line, `a second YAML document starts here; remove the "---"`)
+		d.Failf(docs[1].Line, `a second YAML document starts here; remove the "---"`)
 	case d.expand(docs[0], 0, new(extent)):
 		return docs[0]
 	}
@@ -88,15 +88,15 @@ type extent struct{ values, text int }
 
 // expand replaces the aliases under n by their anchors. It stops at the first
 // bound that is passed, so a bomb or a loop costs no more than a valid file.
-func (d *decoder) expand(n *yaml.Node, depth int, seen *extent) bool {
+func (d *Decoder) expand(n *yaml.Node, depth int, seen *extent) bool {
 	seen.values++
 	seen.text += len(n.Value)
 	switch {
 	case depth > maxDepth:
-		d.failf(n.Line, "values are nested more than %d deep, aliases included", maxDepth)
+		d.Failf(n.Line, "values are nested more than %d deep, aliases included", maxDepth)
 		return false
 	case seen.values > maxValues || seen.text > maxText:
-		d.failf(n.Line, "with its aliases written out, the file has more than %d values or %d MiB", maxValues, maxText>>20)
+		d.Failf(n.Line, "with its aliases written out, the file has more than %d values or %d MiB", maxValues, maxText>>20)
 		return false
 	}
 	for i, child := range n.Content {

@@ -1,0 +1,132 @@
+package spec
+
+import (
+	"errors"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/throttle/throttle"
+	"github.com/throttle/throttle/internal/yamlfile"
+)
+
+// A condition is the "if" and "unless" of a rule, a cost, a sign or a quota. Each
+// has alternatives, one of which holds if all its tests do.
+type condition struct{ when, unless [][]test }
+
+// A test is one "key: values" pair. It looks at just one of key, part and is.
+type test struct {
+	key    throttle.Key
+	part   *part // of the response
+	values values
+
+	is   func(*throttle.Call) bool
+	want bool
+}
+
+func (c *condition) isEmpty() bool { return len(c.when)+len(c.unless) == 0 }
+
+// holds is given a response only if the condition is about one.
+func (c *condition) holds(call *throttle.Call, r *response) bool {
+	return (len(c.when) == 0 || anyHolds(c.when, call, r)) && !anyHolds(c.unless, call, r)
+}
+
+func anyHolds(alternatives [][]test, call *throttle.Call, r *response) bool {
+	for _, tests := range alternatives {
+		passed := 0
+		for passed < len(tests) && tests[passed].passes(call, r) {
+			passed++
+		}
+		if passed == len(tests) {
+			return true
+		}
+	}
+	return false
+}
+
+func (t *test) passes(call *throttle.Call, r *response) bool {
+	switch {
+	case t.is != nil:
+		return t.is(call) == t.want
+	case t.part == nil:
+		return t.values.match(call.Value(t.key))
+	}
+	found := r.find(t.part)
+	for _, text := range found {
+		if t.values.match(text) {
+			return true
+		}
+	}
+	return len(found) == 0 && t.values.match("")
+}
+
+// A scope says what the conditions in one rule, sign or quota may speak of.
+type scope struct {
+	*Upstream
+	plan     string
+	response bool // "header:" and "body:" are the response's
+
+	keys []usedKey // of the request; they are checked once the patterns are known
+}
+
+type usedKey struct {
+	throttle.Key
+	line int
+}
+
+// addCondition adds the fields "if" and "unless" to those known.
+func (s *scope) addCondition(known yamlfile.Fields, c *condition) yamlfile.Fields {
+	known["if"], known["unless"] = s.alternatives("if", &c.when), s.alternatives("unless", &c.unless)
+	return known
+}
+
+func (s *scope) alternatives(field string, to *[][]test) yamlfile.Reader {
+	return s.decoder.List(field, func(n *yaml.Node) error {
+		if n.Kind != yaml.MappingNode || len(n.Content) == 0 {
+			return errors.New(`want keys and their values, as in {"header:X-Mode": [fast, slow]}`)
+		}
+		var tests []test
+		for _, e := range s.decoder.Entries(n, strings.TrimSpace) {
+			if t, err := s.test(e); err != nil {
+				s.decoder.Failf(e.Key.Line, "%s: %w", field, err)
+			} else {
+				tests = append(tests, t)
+			}
+		}
+		*to = append(*to, tests)
+		return nil
+	})
+}
+
+func (s *scope) test(e yamlfile.Entry) (t test, err error) {
+	subject := strings.TrimSpace(e.Key.Value)
+	if _, isFunc := funcName(subject); isFunc {
+		if _, notKey := findFunc(s.decoder.funcs.Keys, subject); notKey != nil {
+			t.is, err = findFunc(s.decoder.funcs.Conditions, subject)
+			if err == nil {
+				s.decoder.Read(e.Key.Line, subject, e.Value, yamlfile.Scalar(&t.want, yamlfile.Bool))
+			}
+			return t, err
+		}
+	}
+	if s.response && isPart(subject) {
+		t.part, err = parsePart(subject)
+	} else if t.key, err = s.key(subject, s.plan); err == nil {
+		s.keys = append(s.keys, usedKey{t.key, e.Key.Line})
+	}
+	if err == nil {
+		s.decoder.Read(e.Key.Line, subject, e.Value, s.values(subject, &t.values))
+	}
+	return t, err
+}
+
+func (s *scope) values(field string, to *values) yamlfile.Reader {
+	return s.decoder.List(field, func(n *yaml.Node) (err error) {
+		var text string
+		if n.Kind != yaml.ScalarNode || n.Value != "" { // "" stands for a missing value
+			err = yamlfile.Text(&text)(n)
+		}
+		to.add(text)
+		return err
+	})
+}

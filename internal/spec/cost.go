@@ -1,0 +1,69 @@
+package spec
+
+import (
+	"errors"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/throttle/throttle"
+	"github.com/throttle/throttle/internal/yamlfile"
+)
+
+// A cost is a function, or else amounts of which the first that holds counts.
+type cost struct {
+	of    func(*throttle.Call) int64
+	max   int // that the function may give, if not zero
+	cases []costCase
+}
+
+type costCase struct {
+	condition
+	amount int
+}
+
+func (s *scope) readCost(to *cost) yamlfile.Reader {
+	d := s.decoder
+	return func(n *yaml.Node) error {
+		if _, ok := funcName(n.Value); ok {
+			return yamlfile.Scalar(&to.of, func(text string) (func(*throttle.Call) int64, error) { return findFunc(d.funcs.Costs, text) })(n)
+		}
+		return d.List("cost", func(n *yaml.Node) (err error) {
+			var c costCase
+			amount := yamlfile.Scalar(&c.amount, yamlfile.AtLeast(0))
+			if len(to.cases) > 0 && to.cases[len(to.cases)-1].isEmpty() {
+				err = errors.New("the amount before this one has no condition, so this one never counts")
+			} else if n.Kind != yaml.MappingNode {
+				err = amount(n)
+			} else if d.Mapping(n, s.addCondition(yamlfile.Fields{"amount": amount}, &c.condition))["amount"] == 0 {
+				err = errors.New("the amount is missing")
+			}
+			to.cases = append(to.cases, c)
+			return err
+		})(n)
+	}
+}
+
+func (c cost) most() (most int64) {
+	for _, each := range c.cases {
+		most = max(most, int64(each.amount))
+	}
+	return most
+}
+
+// function returns the [throttle.Rule.Cost].
+func (c cost) function() func(*throttle.Call) int64 {
+	if c.of != nil && c.max > 0 {
+		return func(call *throttle.Call) int64 { return min(c.of(call), int64(c.max)) }
+	}
+	if len(c.cases) == 0 {
+		return c.of
+	}
+	return func(call *throttle.Call) int64 {
+		for i := range c.cases {
+			if c.cases[i].holds(call, nil) {
+				return int64(c.cases[i].amount)
+			}
+		}
+		return 1
+	}
+}

@@ -1,0 +1,59 @@
+# Telegram: the Bot API.
+#
+# Sources, January 2027: the server's code in tdlib/telegram-bot-api for the throttle. The figures are from
+# core.telegram.org/bots/faq as others quote it, and are not confirmed there.
+version: 1
+upstream: api.telegram.org
+keys:
+  bot: "func:telegram.bot"
+  chat: "func:telegram.chat"
+  api-method: "func:telegram.method"
+
+rules:
+  - name: chat
+    description: Messages, which are the calls that send, forward or copy
+    match: &calls ["/bot{token}/{method}", "/bot{token}/test/{method}"]
+    if: &message {"func:telegram.is-message": true}
+    per: [bot, chat]
+    limit: 1/s
+
+  - name: group
+    description: Messages to a group or channel
+    match: *calls
+    if: {"func:telegram.is-message": true, "func:telegram.to-group": true}
+    per: [bot, chat]
+    cost: func:telegram.messages
+    limit: 20/m
+
+  - name: broadcast
+    description: Messages
+    match: *calls
+    if: *message
+    unless: &paid {"param:allow_paid_broadcast": ["true", "t", "1"]}
+    per: bot
+    cost: func:telegram.messages
+    limit: 30/s
+
+  - name: paid-broadcast
+    description: Messages with `allow_paid_broadcast`, in place of `broadcast`
+    match: *calls
+    if: {<<: [*message, *paid]}
+    per: bot
+    cost: func:telegram.messages
+    limit: 1000/s
+
+  - name: method
+    description: Other calls
+    match: *calls
+    unless: *message
+    per: [bot, chat, api-method]
+    limit: unlimited
+
+  - name: long-poll
+    description: "`getUpdates`"
+    match: *calls
+    if: {"path:method": getUpdates}
+    exempt: true
+
+signs:
+  - {status: 429, kind: throttled, pause: chat, wait: "body:parameters.retry_after"}
