@@ -17,6 +17,7 @@ import (
 type commands struct {
 	Proxy      proxyCommand      `cmd:"" help:"Forward HTTP calls to an API, within its limits."`
 	Simulate   simulateCommand   `cmd:"" help:"Show what a limit does to traffic, and when the SDK would finish."`
+	Profile    profileCommand    `cmd:"" help:"Print a built-in profile, to read or to edit."`
 	Completion completionCommand `cmd:"" help:"Print the script that completes commands and flags in a shell."`
 	Version    kong.VersionFlag  `help:"Print the version and its commit."`
 }
