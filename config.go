@@ -33,11 +33,17 @@ type Config struct {
 	// it or to send it again without GetBody. Zero means 1 MiB.
 	MaxBody int
 
+	// RefuseAs429 answers a refused call with a response, for an SDK that would
+	// repeat an error or flatten it to text. It is the proxy's: a 429 with
+	// Retry-After where waiting helps, and otherwise a 400, 403, 500 or 503. Its
+	// Throttle-Reason header says why, and tells it from the provider's own.
+	RefuseAs429 bool
+
 	// Store, if set, shares budgets and pauses with other processes. See package
 	// redisstore. Nil keeps them in this Transport.
 	Store store.Store
 
-	// Outage says what happens while the Store is away.
+	// Outage says what happens while the Store is unreachable.
 	Outage Outage
 
 	// OnEvent, if set, is told what the Transport does. It gets one event at a

@@ -2,11 +2,10 @@ package throttle
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
-	"strconv"
-	"sync"
 	"time"
+
+	"github.com/throttle/throttle/internal/engine"
 )
 
 // EventKind says what an [Event] is about.
@@ -53,6 +52,19 @@ type Event struct {
 	Detail string
 }
 
+// Alert says when a rule raises [EventAlert], once for each episode. With
+// [Rule.During], it watches only those hours.
+type Alert struct {
+	// Spent is a share of the limit, such as 0.8. An episode begins when one
+	// budget has spent that much, and ends when it is back under half of it.
+	Spent float64
+
+	// CallsPerMinute marks a surge. An episode begins when more calls than this
+	// ask for the rule within a minute, whether or not they get to go. It ends
+	// after a minute with fewer.
+	CallsPerMinute int
+}
+
 // LogTo returns a [Config.OnEvent] that logs to l: waits at level Debug, what
 // ends or is learned at Info, and the rest at Warn.
 func LogTo(l *slog.Logger) func(Event) {
@@ -85,84 +97,12 @@ func LogTo(l *slog.Logger) func(Event) {
 	}
 }
 
-// maxEvents bounds the events that wait for a slow hook. A quarter of the room
-// is kept from the kinds that come once for each call.
-const maxEvents = 16384
-
-// An eventQueue keeps the hook away from calls and locks. Its goroutine runs
-// only while there are events.
-type eventQueue struct {
-	hook func(Event)
-
-	mu       sync.Mutex
-	pending  []Event
-	dropped  int
-	draining bool
-}
-
-func newEventQueue(hook func(Event)) *eventQueue {
+// eventsFor returns the engine's queue of events for hook, or nil if that is nil.
+func eventsFor(hook func(Event)) *engine.Events {
 	if hook == nil {
 		return nil
 	}
-	return &eventQueue{hook: hook}
-}
-
-// emit queues e. q may be nil.
-func (q *eventQueue) emit(e Event) {
-	if q == nil {
-		return
-	}
-	e.Time = time.Now()
-	room := maxEvents
-	if e.Kind == EventWait || e.Kind == EventRefusal || e.Kind == EventThrottle {
-		room -= maxEvents / 4
-	}
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if len(q.pending) >= room {
-		q.dropped++
-		return
-	}
-	if q.pending = append(q.pending, e); !q.draining {
-		q.draining = true
-		go q.drain()
-	}
-}
-
-func (q *eventQueue) drain() {
-	for {
-		q.mu.Lock()
-		batch := q.pending
-		if q.dropped > 0 {
-			batch = append(batch, Event{Kind: EventDropped, Time: time.Now(), Detail: fmt.Sprint(q.dropped, " events")})
-		}
-		q.pending, q.dropped, q.draining = nil, 0, len(batch) > 0
-		q.mu.Unlock()
-		if len(batch) == 0 {
-			return
-		}
-		for _, e := range batch {
-			q.deliver(e)
-		}
-	}
-}
-
-func (q *eventQueue) deliver(e Event) {
-	defer func() {
-		if p := recover(); p != nil {
-			slog.Error("throttle: the OnEvent hook panicked", "event", e.Kind, "panic", p)
-		}
-	}()
-	q.hook(e)
-}
-
-// emitAt raises an event about the gate of ch.
-func (a *attempt) emitAt(ch *charge, e Event) {
-	if a.dest.events == nil {
-		return
-	}
-	if e.Host, e.Rule = a.hostname, ch.rule.Name; ch.id != 0 {
-		e.Key = strconv.FormatUint(ch.id, 16)
-	}
-	a.dest.events.emit(e)
+	return engine.NewEvents(func(e engine.Event) {
+		hook(Event{EventKind(e.Kind), e.Time, e.Host, e.Rule, e.Key, e.Wait, e.Status, exported(e.Err), e.Detail})
+	})
 }

@@ -6,59 +6,41 @@ import (
 	"regexp"
 	"strings"
 	"time"
+
+	"github.com/throttle/throttle/internal/hours"
 )
 
 const day = 24 * time.Hour
 
 // Hours is a part of every day, by the clock in one time zone. The zero Hours
 // is the whole day. Its text form is "01:00-06:00 Europe/Paris".
-type Hours struct {
-	from, to time.Duration
-	zone     *time.Location
-}
+type Hours struct{ span hours.Span }
 
 // Between returns the hours from one clock reading up to another, each given as
 // the time since 00:00. They may span midnight.
-func Between(from, to time.Duration, zone *time.Location) Hours { return Hours{from, to, zone} }
+func Between(from, to time.Duration, zone *time.Location) Hours {
+	return Hours{hours.Span{From: from, To: to, Zone: zone}}
+}
 
 func (h Hours) check() error {
 	switch {
 	case h == Hours{}:
 		return nil
-	case h.zone == nil:
+	case h.span.Zone == nil:
 		return errors.New("the time zone of the hours is nil")
-	case h.from < 0 || h.from >= day || h.to < 0 || h.to > day || h.from == h.to:
-		return fmt.Errorf("the hours run from %v to %v, and must be two different times of day", h.from, h.to)
+	case h.span.From < 0 || h.span.From >= day || h.span.To < 0 || h.span.To > day || h.span.From == h.span.To:
+		return fmt.Errorf("the hours run from %v to %v, and must be two different times of day", h.span.From, h.span.To)
 	}
 	return nil
 }
 
-// include reports whether now is within h.
-func (h *Hours) include(now instant) bool { return h.zone == nil || h.end(now) > now }
-
-// end returns now if it is outside h, and otherwise the first moment that may be.
-func (h *Hours) end(now instant) instant {
-	if h.zone == nil {
-		return never
-	}
-	t := timeOf(now).In(h.zone)
-	_, offset := t.Zone()
-	into := (now + time.Duration(offset)*time.Second - h.from) % day
-	length := (h.to-h.from+day-1)%day + 1
-	end := now + max(0, length-into)
-	if _, change := t.ZoneBounds(); change.After(t) {
-		return min(end, instant(change.UnixNano()))
-	}
-	return end
-}
-
 // String returns the text form.
 func (h Hours) String() string {
-	if h.zone == nil {
+	if h.span.Zone == nil {
 		return ""
 	}
 	clock := func(d time.Duration) string { return fmt.Sprintf("%02d:%02d", d/time.Hour, d/time.Minute%60) }
-	return fmt.Sprintf("%s-%s %s", clock(h.from), clock(h.to), h.zone)
+	return fmt.Sprintf("%s-%s %s", clock(h.span.From), clock(h.span.To), h.span.Zone)
 }
 
 // MarshalText returns the text form.

@@ -123,7 +123,7 @@ func (k *Key) value(c *Call) string {
 	case hostKey:
 		return c.host
 	case tenantKey:
-		return c.options.tenant
+		return c.options.Tenant
 	case funcKey:
 		return k.find(c)
 	}

@@ -1,9 +1,12 @@
 package throttle
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
+
+	"github.com/throttle/throttle/internal/engine"
 )
 
 // Priority says which calls go first. Any value will do; higher goes sooner,
@@ -21,11 +24,19 @@ const (
 // options are the choices for one call. They travel in the context as one
 // value, so that a call looks them up once.
 type options struct {
-	plan, tenant string
-	priority     Priority
-	maxWait      time.Duration // zero leaves it to the Config
-	costs        []Cost
-	receipts     []*Receipt
+	engine.Options
+	plan     string
+	receipts []*Receipt
+}
+
+// over returns o, with the choices of other wherever it has made none.
+func (o *options) over(other *options) *options {
+	merged := *o
+	merged.plan, merged.Tenant = cmp.Or(o.plan, other.plan), cmp.Or(o.Tenant, other.Tenant)
+	merged.Priority, merged.MaxWait = cmp.Or(o.Priority, other.Priority), cmp.Or(o.MaxWait, other.MaxWait)
+	merged.Costs, merged.receipts = slices.Concat(other.Costs, o.Costs), slices.Concat(other.receipts, o.receipts)
+	merged.Amendable = o.Amendable || other.Amendable
+	return &merged
 }
 
 type optionsKey struct{}
@@ -54,12 +65,12 @@ func WithPlan(ctx context.Context, plan string) context.Context {
 // WithTenant says on whose behalf calls are made. Tenants take turns in the
 // queue, and the [Tenant] key gives each a budget.
 func WithTenant(ctx context.Context, tenant string) context.Context {
-	return with(ctx, func(o *options) { o.tenant = tenant })
+	return with(ctx, func(o *options) { o.Tenant = tenant })
 }
 
 // WithPriority sets the priority of calls. The default is [Normal].
 func WithPriority(ctx context.Context, priority Priority) context.Context {
-	return with(ctx, func(o *options) { o.priority = priority })
+	return with(ctx, func(o *options) { o.Priority = int8(priority) })
 }
 
 // WithMaxWait replaces [Config.MaxWait]. Zero or less means never to wait.
@@ -67,27 +78,19 @@ func WithMaxWait(ctx context.Context, wait time.Duration) context.Context {
 	if wait == 0 {
 		wait = -1
 	}
-	return with(ctx, func(o *options) { o.maxWait = wait })
+	return with(ctx, func(o *options) { o.MaxWait = wait })
 }
 
 // WithCost says that a call costs n in the given unit, whatever [Rule.Cost]
 // would say. The unit of rules that name none is "requests".
 func WithCost(ctx context.Context, unit string, n int64) context.Context {
-	return with(ctx, func(o *options) { o.costs = append(slices.Clip(o.costs), Cost{foldUnit(unit), n}) })
+	return with(ctx, func(o *options) {
+		o.Costs = append(slices.Clip(o.Costs), engine.Cost{Unit: foldUnit(unit), Amount: n})
+	})
 }
 
 // Cost is an amount in a named unit.
 type Cost struct {
 	Unit   string
 	Amount int64
-}
-
-// amountIn returns the last of costs in the given unit.
-func amountIn(costs []Cost, unit string) (int64, bool) {
-	for i := len(costs) - 1; i >= 0; i-- {
-		if costs[i].Unit == unit || foldUnit(costs[i].Unit) == unit {
-			return costs[i].Amount, true
-		}
-	}
-	return 0, false
 }

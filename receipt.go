@@ -1,10 +1,13 @@
 package throttle
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/throttle/throttle/internal/engine"
 )
 
 // Receipt tells a caller what became of its call, and lets it correct the cost.
@@ -12,7 +15,7 @@ import (
 // Use one for each call; redirects and retries above the Transport add to it.
 type Receipt struct {
 	mu       sync.Mutex
-	last     *attempt
+	last     *engine.Settled
 	host     string
 	kind     Kind
 	attempts int
@@ -23,18 +26,23 @@ type Receipt struct {
 // that ctx has already.
 func WithReceipt(ctx context.Context) (context.Context, *Receipt) {
 	r := new(Receipt)
-	return with(ctx, func(o *options) { o.receipts = append(slices.Clip(o.receipts), r) }), r
+	return with(ctx, func(o *options) { o.receipts, o.Amendable = append(slices.Clip(o.receipts), r), true }), r
 }
 
-func (r *Receipt) add(c *call) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.last, r.kind = c.outliving, c.kind
-	if c.dest != nil {
-		r.host = c.dest.host
+// fillReceipts tells the call's receipts what has happened since they last heard.
+func (c *call) fillReceipts() {
+	if c.options == nil || len(c.options.receipts) == 0 {
+		return
 	}
-	r.attempts += c.attempts
-	r.waited += c.waited
+	s := c.engine.Summary()
+	for _, r := range c.options.receipts {
+		r.mu.Lock()
+		r.last, r.kind, r.host = s.Settled, Kind(s.Kind), cmp.Or(s.Destination, r.host)
+		r.attempts += s.Attempts - c.receipted.Attempts
+		r.waited += s.Waited - c.receipted.Waited
+		r.mu.Unlock()
+	}
+	c.receipted = s
 }
 
 // Correct says that the last attempt really cost n in the given unit, as when a
@@ -44,9 +52,7 @@ func (r *Receipt) Correct(unit string, n int64) {
 	r.mu.Lock()
 	last := r.last
 	r.mu.Unlock()
-	if last != nil {
-		last.amend(Verdict{Used: []Cost{{unit, n}}})
-	}
+	amend(last, Verdict{Used: []Cost{{unit, n}}})
 }
 
 // Destination returns the [DestinationStats.Host] that the call counts under, or

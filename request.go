@@ -8,6 +8,7 @@ import (
 
 	"github.com/throttle/throttle/internal/defaults"
 	"github.com/throttle/throttle/internal/field"
+	"github.com/throttle/throttle/internal/hostname"
 	"github.com/throttle/throttle/internal/route"
 	"github.com/throttle/throttle/internal/spool"
 )
@@ -86,7 +87,7 @@ func (c *Call) completeHandMade() {
 	}
 	c.handMade, c.options, c.maxBody = true, optionsOf(c.Request.Context()), defaults.MaxBody
 	if c.Request.URL != nil {
-		c.host = normalHost(c.Request.URL.Host)
+		c.host = hostname.Normal(c.Request.URL.Host)
 	}
 	if c.Request.GetBody != nil {
 		c.rewind() // which leaves the request's own body unread

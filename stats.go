@@ -1,16 +1,12 @@
 package throttle
 
 import (
-	"errors"
-	"maps"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
-)
 
-// maxUnknownHosts bounds Stats.Unmatched.
-const maxUnknownHosts = 100
+	"github.com/throttle/throttle/internal/engine"
+)
 
 // Stats is a snapshot of what a Transport has done since it was made.
 type Stats struct {
@@ -52,97 +48,29 @@ type Counts struct {
 	Waited    time.Duration // by the calls that have left the queue, together
 }
 
-// A tally is the counters of a rule, guarded by the destination's lock.
-type tally struct {
-	sent, waiting, refused, throttled, pauses int64
-	waited                                    time.Duration
-
-	lastKey     uint64
-	demand      *demand
-	missedKeyAt atomic.Int64 // needs no lock
-}
-
-func (t *tally) counts() Counts {
-	return Counts{t.sent, t.waiting, t.refused, t.throttled, t.pauses, t.waited}
-}
-
 // Stats returns a snapshot. Its size does not depend on the number of keys.
 func (t *Transport) Stats() (s Stats) {
 	for _, d := range *t.hosts.Load() {
-		now := d.lock()
-		if d.unknown != nil {
-			s.Unmatched = maps.Clone(d.unknown)
+		stats := d.Stats()
+		if stats.Unknown != nil {
+			s.Unmatched = stats.Unknown
 		}
-		if d.unknown == nil || len(d.unknown) > 0 {
-			s.Destinations = append(s.Destinations, d.stats(now))
+		if stats.Unknown == nil || len(stats.Unknown) > 0 {
+			s.Destinations = append(s.Destinations, d.policy.Load().describe(&stats))
 		}
-		d.unlock()
 	}
 	slices.SortFunc(s.Destinations, func(a, b DestinationStats) int { return strings.Compare(a.Host, b.Host) })
 	return s
 }
 
-func (d *destination) stats(now instant) DestinationStats {
-	p := d.policy.Load()
-	s := DestinationStats{Host: d.host, Plan: p.current.name, Counts: d.total.counts()}
-	index := map[string]int{}
+func (p *policy) describe(stats *engine.Stats) DestinationStats {
+	s := DestinationStats{Host: p.source.Host, Plan: p.Plan, Counts: Counts(stats.Counts)}
+	listed := map[string]bool{}
 	for _, r := range p.source.Rules {
-		if _, ok := index[r.Name]; !ok {
-			index[r.Name] = len(s.Rules)
-			s.Rules = append(s.Rules, RuleStats{Name: r.Name, Unit: r.Unit, Counts: d.tallies[r.Name].counts()})
-		}
-	}
-	for id, t := range d.tables {
-		if i, ok := index[id.rule]; ok {
-			if s.Rules[i].Keys += len(t.gates) + len(t.swept); t.keyless != nil {
-				s.Rules[i].Keys++
-			}
-		}
-	}
-	for _, r := range p.current.rules {
-		if r.limits() {
-			s.Rules[index[r.Name]].Usage = r.usage(r.tally.lastKey, now)
+		if rule := stats.Rules[r.Name]; !listed[r.Name] {
+			listed[r.Name] = true
+			s.Rules = append(s.Rules, RuleStats{Name: r.Name, Unit: r.Unit, Counts: Counts(rule.Counts), Keys: rule.Keys, Usage: Usage(rule.Usage)})
 		}
 	}
 	return s
-}
-
-func (d *destination) countUnknown(host string) {
-	if len(d.unknown) >= maxUnknownHosts && d.unknown[host] == 0 {
-		host = "*"
-	}
-	d.unknown[host]++
-}
-
-// countWaiting counts the call into or out of the queue.
-func (c *call) countWaiting(change int64, waited time.Duration) {
-	c.waited += waited
-	c.dest.total.waiting += change
-	c.dest.total.waited += waited
-	for i := range c.charges {
-		t := c.charges[i].rule.tally
-		t.waiting += change
-		t.waited += waited
-	}
-}
-
-func (c *call) countRefusal(err *Error) {
-	d := c.dest
-	if d.total.refused++; err.Rule != "" {
-		d.tallies[err.Rule].refused++
-	}
-	if d.events != nil {
-		copied := *err // the caller may change its own
-		d.events.emit(Event{Kind: EventRefusal, Host: err.Host, Rule: err.Rule, Err: &copied})
-	}
-}
-
-// refusedUnrouted counts err, if it is a refusal made without the lock.
-func (c *call) refusedUnrouted(err error) error {
-	if refusal, ok := errors.AsType[*Error](err); ok {
-		c.dest.lock()
-		c.countRefusal(refusal)
-		c.dest.unlock()
-	}
-	return err
 }

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/throttle/throttle/budget"
-	"github.com/throttle/throttle/store"
+	"github.com/throttle/throttle/internal/engine"
 )
 
 // Budget names one budget.
@@ -38,30 +38,12 @@ func (t *Transport) Usage(ctx context.Context, b Budget) (Usage, error) {
 	if err = errors.Join(err, ctx.Err()); err != nil {
 		return Usage{}, err
 	}
-	u := r.usage(id, r.dest.lock())
-	r.dest.unlock()
-	if r.dest.link != nil && u.Limit.Shape() != 0 {
-		return r.dest.link.sharedUsage(ctx, r.key(id), u.Limit)
-	}
-	return u, nil
-}
-
-func (t *table) usage(id uint64, now instant) Usage {
-	if t.find(id) == nil {
-		limit := *t.limitOf(id, nil, now)
-		return Usage{Limit: limit, Left: limit.Size()}
-	}
-	m := &t.open(id, now).meter
-	u := Usage{Limit: *m.Limit(), Spent: m.Spent(now)}
-	u.Left = max(0, u.Limit.Size()-u.Spent)
-	if u.Spent > 0 && u.Limit.Period() > 0 {
-		u.NextRefill = timeOf(m.Earliest(now, u.Left+1))
-	}
-	return u
+	u, err := r.Usage(ctx, id)
+	return Usage(u), exported(err)
 }
 
 // find returns the rule and the key's hash that b names.
-func (t *Transport) find(b Budget) (r *rule, id uint64, err error) {
+func (t *Transport) find(b Budget) (_ *engine.Rule, id uint64, err error) {
 	d, err := t.destination(b.Host)
 	if err != nil {
 		return nil, 0, err
@@ -69,21 +51,22 @@ func (t *Transport) find(b Budget) (r *rule, id uint64, err error) {
 	p := d.policy.Load()
 	pl := p.plan(fold(b.Plan))
 	if pl == nil {
-		return nil, 0, &Error{Err: p.unknownPlan(b.Plan), Host: d.host}
+		return nil, 0, &Error{Err: p.unknownPlan(b.Plan), Host: d.Host()}
 	}
 	i := slices.IndexFunc(pl.rules, func(r *rule) bool {
 		return r.limits() && (r.Name == fold(b.Rule) || b.Rule == "" && len(pl.rules) == 1)
 	})
 	if i < 0 {
-		return nil, 0, fmt.Errorf("throttle: destination %q has no rule %q with a limit", d.host, b.Rule)
+		return nil, 0, fmt.Errorf("throttle: destination %q has no rule %q with a limit", d.Host(), b.Rule)
 	}
-	if r = pl.rules[i]; len(b.Key) != len(r.Per) {
+	r := pl.rules[i]
+	if len(b.Key) != len(r.Per) {
 		return nil, 0, fmt.Errorf("throttle: rule %q is per %q, so it needs %d key values, not %d", r.Name, r.Per, len(r.Per), len(b.Key))
 	}
 	for _, value := range b.Key {
 		id = t.hash(id, value)
 	}
-	return r, id, nil
+	return &r.budgets, id, nil
 }
 
 // ReadyAt returns the earliest that req could go if it were sent now, behind the
@@ -93,49 +76,22 @@ func (t *Transport) find(b Budget) (r *rule, id uint64, err error) {
 //
 // If a rule looks at the body, req needs GetBody: its Body is left unread.
 func (t *Transport) ReadyAt(req *http.Request) (time.Time, error) {
-	c := &call{transport: t, Call: Call{Request: req, options: optionsOf(req.Context())}}
-	if hasBody(req.Body) && (req.GetBody == nil || !c.rewind()) {
+	if req.URL == nil {
+		return time.Time{}, errNoURL
+	}
+	var c call
+	if c.begin(t, req); hasBody(req.Body) && (req.GetBody == nil || !c.rewind()) {
 		c.unsent = io.NopCloser(http.NoBody)
 	}
 	defer c.closeBody()
-	if err := c.route(); err != nil {
-		return time.Time{}, err
-	}
-	if c.spool != nil && req.GetBody == nil {
+	switch refusal := c.route(); {
+	case refusal != nil:
+		return time.Time{}, exported(refusal)
+	case c.spool != nil && req.GetBody == nil:
 		return time.Time{}, errors.New("throttle: a rule looks at the body, so ReadyAt needs a request with GetBody")
+	case c.exempt:
+		return time.Now(), nil
 	}
-	at, draws, err := c.foresee()
-	if err != nil {
-		return time.Time{}, err
-	}
-	if draws != nil {
-		if r, err := c.dest.link.look(req.Context(), draws...); err == nil {
-			at = max(at, instant(time.Now().Add(r.Wait).UnixNano()))
-		} else if !errors.Is(err, ErrStoreDown) {
-			return time.Time{}, err
-		}
-	}
-	return timeOf(at), nil
-}
-
-// foresee returns when a routed call could go, and what to ask a Store about it.
-func (c *call) foresee() (at instant, draws []store.Draw, err error) {
-	now := c.dest.lock()
-	defer c.dest.unlock()
-	if c.exempt {
-		return now, nil, nil
-	}
-	c.open(now)
-	defer c.close()
-	if err := c.tooCostly(now); err != nil {
-		return 0, nil, err
-	}
-	if c.dest.link != nil {
-		for i := range c.charges {
-			c.charges[i].claimed = c.charges[i].stored(now) != nil
-		}
-		draws = c.appendDraws(nil, now)
-	}
-	at, _ = c.earliest(c.newWaiter(now), now)
-	return at, draws, nil
+	at, err := c.engine.Foresee()
+	return at, exported(err)
 }

@@ -3,6 +3,8 @@ package throttle
 import (
 	"time"
 
+	"github.com/throttle/throttle/internal/engine"
+	"github.com/throttle/throttle/internal/learn"
 	"github.com/throttle/throttle/retryafter"
 )
 
@@ -32,8 +34,6 @@ func (k Kind) String() string {
 	}
 	return [...]string{"passed", "throttled", "unavailable", "busy", "final"}[k]
 }
-
-func (k Kind) pauses() bool { return k == Throttled || k == Unavailable }
 
 // Verdict is what a classifier makes of a response.
 type Verdict struct {
@@ -76,4 +76,34 @@ type Quota struct {
 type Slowdown struct {
 	Rule string
 	Gap  time.Duration
+}
+
+func (v *Verdict) isZero() bool {
+	return v.Kind == Passed && len(v.Used)+len(v.Quotas)+len(v.Slowdowns) == 0
+}
+
+// copyTo puts v in the engine's terms, in the room that o already has.
+func (v *Verdict) copyTo(o *engine.Outcome) {
+	o.Kind, o.Status, o.Wait, o.Amendable = engine.Kind(v.Kind), 0, v.Wait, v.AtEnd != nil
+	o.Rules, o.Used, o.Quotas, o.Slowdowns = o.Rules[:0], o.Used[:0], o.Quotas[:0], o.Slowdowns[:0]
+	for _, name := range v.Rules {
+		o.Rules = append(o.Rules, fold(name))
+	}
+	for _, cost := range v.Used {
+		o.Used = append(o.Used, engine.Cost{Unit: foldUnit(cost.Unit), Amount: cost.Amount})
+	}
+	for _, q := range v.Quotas {
+		q.Unit = foldUnit(q.Unit)
+		o.Quotas = append(o.Quotas, engine.Quota{Quota: learn.Quota(q.Quota), Rule: fold(q.Rule)})
+	}
+	for _, s := range v.Slowdowns {
+		o.Slowdowns = append(o.Slowdowns, engine.Slowdown{Rule: fold(s.Rule), Gap: s.Gap})
+	}
+}
+
+// amend applies what came to be known after an attempt was settled.
+func amend(settled *engine.Settled, v Verdict) {
+	var o engine.Outcome
+	v.copyTo(&o)
+	settled.Amend(&o)
 }

@@ -109,6 +109,7 @@ func TestFixtureSetsAllOfConfigThatIsData(t *testing.T) {
 		}
 	}
 	walk(reflect.ValueOf(everyField(t).Config))
+	delete(set, "Config.RefuseAs429") // the proxy always answers so
 	for name, ok := range set {
 		if !ok {
 			t.Errorf("the fixture never sets %s", name)

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/throttle/throttle/internal/learn"
-	"github.com/throttle/throttle/retryafter"
 )
 
 type oneRequest struct{}
@@ -16,7 +15,7 @@ func (oneRequest) Cost(string) int64 { return 1 }
 func Example() {
 	var state learn.State
 	now := time.Hour
-	spent := retryafter.Quota{Limit: 60, Remaining: 0, Reset: 30 * time.Second}
+	spent := learn.Quota{Limit: 60, Remaining: 0, Reset: 30 * time.Second}
 	state.Report(now, learn.Report{Quota: spent, SentAt: now})
 	fmt.Println(state.ReadyAt(now, oneRequest{}) - now)
 	// Output: 30s

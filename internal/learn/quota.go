@@ -4,8 +4,6 @@ import (
 	"math"
 	"slices"
 	"time"
-
-	"github.com/throttle/throttle/retryafter"
 )
 
 const (
@@ -85,7 +83,7 @@ func (s *State) RetryAt(at Instant) {
 
 // Report is a quota as one response gave it.
 type Report struct {
-	retryafter.Quota
+	Quota
 	SentAt    Instant
 	Flying    int64 // the units of other calls in flight
 	Throttled bool
@@ -172,4 +170,13 @@ func (q *quota) reportWindow(now Instant, r Report) {
 	q.limit, q.refill, q.scouted = r.Limit, 0, q.scouted && now >= q.resetAt
 	q.longest = max(q.longest, reset)
 	q.forgetAt = q.resetAt + max(q.longest, reportPatience)
+}
+
+// Quota is what a response reports about one of the provider's meters. Its fields
+// are those of retryafter.Quota, which explains them.
+type Quota struct {
+	Name, Unit       string
+	Limit, Remaining int64
+	Reset, Window    time.Duration
+	Refills, Coarse  bool
 }

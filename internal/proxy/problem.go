@@ -1,34 +1,19 @@
 package proxy
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"log"
-	"math"
 	"net/http"
 	"regexp"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/throttle/throttle"
-	"github.com/throttle/throttle/budget"
-	"github.com/throttle/throttle/internal/reason"
+	answers "github.com/throttle/throttle/internal/problem"
 )
 
-// A problem is an answer of the proxy's own, in the form of RFC 9457. It repeats
-// nothing from the request.
-type problem struct {
-	Title      string `json:"title"`
-	Status     int    `json:"status"`
-	Detail     string `json:"detail"`
-	Reason     string `json:"reason"`
-	Host       string `json:"host,omitempty"`
-	Rule       string `json:"rule,omitempty"`
-	RetryAfter int64  `json:"retry_after,omitempty"` // seconds
-}
+// A problem is an answer of the proxy's own.
+type problem = answers.Problem
 
 func badRequest(detail string) *problem {
 	return &problem{Status: http.StatusBadRequest, Reason: "bad_request", Detail: detail}
@@ -36,14 +21,9 @@ func badRequest(detail string) *problem {
 
 func (p *Proxy) answer(w http.ResponseWriter, bad *problem) {
 	p.metrics.problems.WithLabelValues(bad.Reason).Inc()
-	bad.Title = http.StatusText(bad.Status)
-	w.Header().Set("Content-Type", "application/problem+json")
-	w.Header().Set("Throttle-Reason", bad.Reason)
-	if bad.RetryAfter > 0 {
-		w.Header().Set("Retry-After", strconv.FormatInt(bad.RetryAfter, 10))
-	}
+	body := bad.Encode(w.Header())
 	w.WriteHeader(bad.Status)
-	_ = json.NewEncoder(w).Encode(bad) // fails only if the client has gone
+	_, _ = w.Write(body) // fails only if the client has gone
 }
 
 // failed answers a call that has no response from its upstream.
@@ -51,7 +31,7 @@ func (p *Proxy) failed(w http.ResponseWriter, r *http.Request, u *upstream, err 
 	bad := &problem{Host: u.URL.Host}
 	switch refusal, refused := errors.AsType[*throttle.Error](err); {
 	case refused:
-		bad.describe(refusal)
+		bad = answers.OfRefusal(refusal.Err, bad.Host, refusal.Rule, refusal.RetryAt)
 	case errors.Is(context.Cause(r.Context()), errCutOff):
 		bad.Status, bad.Reason = http.StatusServiceUnavailable, "shut_down"
 		bad.Detail = "the proxy shut down; the call may have been sent"
@@ -63,25 +43,6 @@ func (p *Proxy) failed(w http.ResponseWriter, r *http.Request, u *upstream, err 
 		bad.Detail = "the upstream gave no answer; the call may have been sent"
 	}
 	p.answer(w, bad)
-}
-
-// describe fills in a refusal. It is a 429 only if waiting helps, since clients retry those.
-func (bad *problem) describe(refusal *throttle.Error) {
-	bad.Rule, bad.Detail = refusal.Rule, refusal.Err.Error()
-	bad.Status, bad.Reason = http.StatusTooManyRequests, cmp.Or(reason.Of(refusal), "refused")
-	switch {
-	case errors.Is(refusal, throttle.ErrStoreDown):
-		bad.Detail = throttle.ErrStoreDown.Error()
-	case errors.Is(refusal, budget.ErrStoreSetup):
-		bad.Status, bad.Detail = http.StatusInternalServerError, "Redis is set up wrongly; the proxy's log says how"
-	case errors.Is(refusal, throttle.ErrNotInPlan):
-		bad.Status = http.StatusForbidden
-	case errors.Is(refusal, throttle.ErrCostTooHigh), errors.Is(refusal, throttle.ErrUnknownPlan):
-		bad.Status = http.StatusBadRequest
-	}
-	if bad.Status == http.StatusTooManyRequests {
-		bad.RetryAfter = max(1, int64(math.Ceil(time.Until(refusal.RetryAt).Seconds())))
-	}
 }
 
 var quoted = regexp.MustCompile(`"(\\.|[^"\\])*"`)

@@ -5,18 +5,20 @@ package reason
 import (
 	"errors"
 
-	"github.com/throttle/throttle"
 	"github.com/throttle/throttle/budget"
+	"github.com/throttle/throttle/internal/engine"
 )
 
 var names = map[error]string{
-	throttle.ErrQueueFull:   "queue_full",
-	throttle.ErrWaitTooLong: "wait_too_long",
-	throttle.ErrCostTooHigh: "cost_too_high",
-	throttle.ErrNotInPlan:   "not_in_plan",
-	throttle.ErrUnknownPlan: "unknown_plan",
-	throttle.ErrStoreDown:   "store_down",
-	budget.ErrStoreSetup:    "store_setup",
+	engine.ErrQueueFull:   "queue_full",
+	engine.ErrWaitTooLong: "wait_too_long",
+	engine.ErrCostTooHigh: "cost_too_high",
+	engine.ErrNotInPlan:   "not_in_plan",
+	engine.ErrUnknownPlan: "unknown_plan",
+	engine.ErrStoreDown:   "store_down",
+	engine.ErrClosed:      "closed",
+	engine.ErrThrottled:   "throttled",
+	budget.ErrStoreSetup:  "store_setup",
 }
 
 // Of returns the name of the reason that err wraps, or "".

@@ -1,0 +1,102 @@
+package throttle
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/throttle/throttle/budget"
+)
+
+// ConfigError is a mistake in a [Config], and where it is.
+type ConfigError struct {
+	// Destination and Rule are indexes into Config.Destinations and that
+	// destination's Rules. Each is -1 if the mistake is not in one.
+	Destination, Rule int
+	// Field is the name of the Go field, such as "Host" or "Reserve".
+	Field string
+	Err   error
+
+	host, rule string
+}
+
+func (e *ConfigError) Error() string {
+	text := "throttle: "
+	if e.Destination >= 0 {
+		text += fmt.Sprintf("destination %q: ", e.host)
+	}
+	if e.Rule >= 0 {
+		text += fmt.Sprintf("rule %q: ", e.rule)
+	}
+	return fmt.Sprint(text, e.Err)
+}
+
+// Unwrap returns Err.
+func (e *ConfigError) Unwrap() error { return e.Err }
+
+// Check returns the [*ConfigError] that [New] would, or nil.
+func (cfg Config) Check() error {
+	if _, err := cfg.Outage.withDefaults(cfg.Store); err != nil {
+		return err
+	}
+	_, err := newPolicies(cfg)
+	return err
+}
+
+// Check is [Config.Check], for a Config that has only d.
+func (d Destination) Check() error { return Config{Destinations: []Destination{d}}.Check() }
+
+func mistake(field string, err error) *ConfigError {
+	return &ConfigError{Destination: -1, Rule: -1, Field: field, Err: err}
+}
+
+func (e *ConfigError) inRule(i int, r *Rule) *ConfigError {
+	e.Rule, e.rule = i, r.Name
+	return e
+}
+
+// normalizeRules returns checked copies of the rules, each with a name.
+func normalizeRules(rules []Rule) ([]Rule, *ConfigError) {
+	rules = slices.Clone(rules)
+	seen, inPlan := map[[2]string]bool{}, map[string]int{}
+	for i := range rules {
+		r := &rules[i]
+		r.Name, r.Plan, r.Unit = fold(r.Name), fold(r.Plan), foldUnit(r.Unit)
+		r.Match, r.Per = slices.Clone(r.Match), slices.Clone(r.Per)
+		switch inPlan[r.Plan]++; {
+		case r.Name == "" && r.Plan == "":
+			r.Name = fmt.Sprint("rule-", inPlan[r.Plan])
+		case r.Name == "":
+			r.Name = fmt.Sprint("plan-rule-", inPlan[r.Plan])
+		}
+		id := [2]string{r.Name, r.Plan}
+		if seen[id] {
+			return nil, mistake("Name", errors.New("another rule has the same name and plan")).inRule(i, r)
+		}
+		seen[id] = true
+		if field, err := r.check(); err != nil {
+			return nil, mistake(field, err).inRule(i, r)
+		}
+	}
+	return rules, nil
+}
+
+// limits reports whether r has a budget.
+func (r *Rule) limits() bool { return !r.Forbid && !r.Exempt }
+
+func (r *Rule) check() (field string, err error) {
+	switch {
+	case r.Forbid && r.Exempt, !r.limits() && r.Limit != budget.Limit{}:
+		return "Limit", errors.New("set only one of Limit, Forbid and Exempt")
+	case r.Exempt && len(r.Match) == 0 && r.When == nil && r.During == Hours{}:
+		return "Exempt", errors.New("an Exempt rule needs Match, When or During, or it would switch throttling off")
+	case !(r.Reserve >= 0 && r.Reserve < 1):
+		return "Reserve", fmt.Errorf("the reserve is %v, and must be a share from 0 to below 1", r.Reserve)
+	case !(r.Alert.Spent >= 0 && r.Alert.Spent <= 1) || r.Alert.CallsPerMinute < 0:
+		return "Alert", fmt.Errorf("the alert is %+v: want a share from 0 to 1, and calls that are not negative", r.Alert)
+	}
+	if err := r.During.check(); err != nil || !r.limits() {
+		return "During", err
+	}
+	return "Limit", r.Limit.Check()
+}

@@ -1,0 +1,82 @@
+package engine
+
+import (
+	"fmt"
+	"time"
+)
+
+// alertOnSpent runs when ch has just taken its budget to spent.
+func (c *Call) alertOnSpent(ch *charge, spent int64) {
+	g := ch.gate
+	size := g.meter.Limit().Size()
+	mark := ch.rule.AlertSpent * float64(size)
+	if float64(spent-ch.units) < mark/2 {
+		g.alerted = false
+	}
+	if mark > 0 && !g.alerted && float64(spent) >= mark {
+		g.alerted = true
+		c.emitAt(ch, Event{Kind: EventAlert, Detail: fmt.Sprintf("%d of %d spent", spent, size)})
+	}
+}
+
+// demand counts the calls of the last minute, by the second.
+type demand struct {
+	bySecond [60]int
+	second   int64 // the latest counted
+	total    int
+	surgeAt  Instant // when demand was last above the mark
+}
+
+// surges counts a call, and reports whether it begins an episode.
+func (d *demand) surges(now Instant, mark int) bool {
+	second := int64(now / time.Second)
+	for s := max(d.second+1, second-59); s <= second; s++ {
+		d.total -= d.bySecond[s%60]
+		d.bySecond[s%60] = 0
+	}
+	d.second = second
+	d.bySecond[second%60]++
+	if d.total++; d.total <= mark {
+		return false
+	}
+	quiet := now-d.surgeAt > time.Minute
+	d.surgeAt = now
+	return quiet
+}
+
+// countDemand runs once for each call.
+func (c *Call) countDemand(now Instant) {
+	if c.dest.unknown != nil {
+		c.dest.countUnknown(c.host)
+	}
+	if c.dest.events == nil {
+		return
+	}
+	for i := range c.charges {
+		ch := &c.charges[i]
+		mark, t := ch.rule.AlertCallsPerMinute, ch.rule.tally
+		if mark == 0 || !ch.counts(now) {
+			continue
+		}
+		if t.demand == nil {
+			t.demand = new(demand)
+		}
+		if t.demand.surges(now, mark) {
+			c.dest.events.emit(Event{
+				Kind: EventAlert, Host: c.host, Rule: ch.rule.Name,
+				Detail: fmt.Sprintf("more than %d calls in a minute", mark),
+			})
+		}
+	}
+}
+
+// MissingKey raises EventMissingKey, unless the rule has lately done so.
+func (c *Call) MissingKey(r *Rule, key fmt.Stringer) {
+	if c.dest.events == nil {
+		return
+	}
+	now, last := time.Now().UnixNano(), r.tally.missedKeyAt.Load()
+	if now-last >= int64(time.Minute) && r.tally.missedKeyAt.CompareAndSwap(last, now) {
+		c.dest.events.emit(Event{Kind: EventMissingKey, Host: c.host, Rule: r.Name, Detail: key.String()})
+	}
+}

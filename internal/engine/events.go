@@ -1,0 +1,116 @@
+package engine
+
+import (
+	"fmt"
+	"log/slog"
+	"strconv"
+	"sync"
+	"time"
+)
+
+// EventKind says what an [Event] is about. The values are throttle.EventKind's.
+type EventKind string
+
+// The kinds of event.
+const (
+	EventWait       EventKind = "wait"
+	EventThrottle   EventKind = "throttle"
+	EventPause      EventKind = "pause"
+	EventResume     EventKind = "resume"
+	EventRefusal    EventKind = "refusal"
+	EventLearned    EventKind = "learned"
+	EventMissingKey EventKind = "missing key"
+	EventAlert      EventKind = "alert"
+	EventStoreDown  EventKind = "store down"
+	EventStoreUp    EventKind = "store up"
+	EventDropped    EventKind = "dropped"
+)
+
+// Event is a throttle.Event. The Err of a refusal is a [*Refusal].
+type Event struct {
+	Kind            EventKind
+	Time            time.Time
+	Host, Rule, Key string
+	Wait            time.Duration
+	Status          int
+	Err             error
+	Detail          string
+}
+
+// maxEvents bounds the events that wait for a slow hook. A quarter of the room
+// is kept from the kinds that come once for each call.
+const maxEvents = 16384
+
+// Events keeps the hook away from calls and locks. Its goroutine runs
+// only while there are events.
+type Events struct {
+	hook func(Event)
+
+	mu       sync.Mutex
+	pending  []Event
+	dropped  int
+	draining bool
+}
+
+// NewEvents returns a queue of events for hook.
+func NewEvents(hook func(Event)) *Events { return &Events{hook: hook} }
+
+// emit queues e. q may be nil.
+func (q *Events) emit(e Event) {
+	if q == nil {
+		return
+	}
+	e.Time = time.Now()
+	room := maxEvents
+	if e.Kind == EventWait || e.Kind == EventRefusal || e.Kind == EventThrottle {
+		room -= maxEvents / 4
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if len(q.pending) >= room {
+		q.dropped++
+		return
+	}
+	if q.pending = append(q.pending, e); !q.draining {
+		q.draining = true
+		go q.drain()
+	}
+}
+
+func (q *Events) drain() {
+	for {
+		q.mu.Lock()
+		batch := q.pending
+		if q.dropped > 0 {
+			batch = append(batch, Event{Kind: EventDropped, Time: time.Now(), Detail: fmt.Sprint(q.dropped, " events")})
+		}
+		q.pending, q.dropped, q.draining = nil, 0, len(batch) > 0
+		q.mu.Unlock()
+		if len(batch) == 0 {
+			return
+		}
+		for _, e := range batch {
+			q.deliver(e)
+		}
+	}
+}
+
+func (q *Events) deliver(e Event) {
+	defer func() {
+		if p := recover(); p != nil {
+			slog.Error("throttle: the OnEvent hook panicked", "event", e.Kind, "panic", p)
+		}
+	}()
+	q.hook(e)
+}
+
+// emitAt raises an event about the gate of ch.
+func (a *attempt) emitAt(ch *charge, e Event) {
+	if a.dest.events == nil {
+		return
+	}
+	if e.Host, e.Rule = a.host, ch.rule.Name; ch.id != 0 {
+		e.Key = strconv.FormatUint(ch.id, 16)
+	}
+	a.dest.events.emit(e)
+}

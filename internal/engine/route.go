@@ -1,0 +1,53 @@
+package engine
+
+import "github.com/throttle/throttle/internal/keyhash"
+
+// Route starts an attempt to host, under the policy that the entrance has found.
+func (c *Call) Route(d *Destination, p *Policy, host string) {
+	c.dest, c.policy, c.host, c.costs, c.charges = d, p, host, c.options.Costs, c.charges[:0]
+}
+
+// Add charges the attempt units of the rule's budget for key.
+func (c *Call) Add(r *Rule, key uint64, units int64) {
+	c.charges = append(c.charges, charge{rule: r, id: key, units: units})
+}
+
+// Ruled reports whether any rule has been added.
+func (c *Call) Ruled() bool { return len(c.charges) > 0 }
+
+// AddScopes ends routing. It finds the gates for what is learned about no rule
+// in particular: one for the call's lane, and one for the whole host. A rule's
+// own gate serves wherever it covers the same calls.
+//
+// The arguments are hashes: of the host, under a wildcard; of the plan, if it is
+// not the current one; and of the host and the caller, if the call is not Ruled.
+func (c *Call) AddScopes(host, plan, caller uint64) {
+	rules, p := len(c.charges), c.policy
+	if p.uniform && rules > 0 {
+		c.lane = rules - 1
+		return
+	}
+	narrow := 0
+	for i := range c.charges {
+		if c.charges[i].rule.Narrowness > 0 {
+			c.lane = i
+			narrow++
+		}
+	}
+	switch {
+	case rules == 0:
+		c.addLane(caller)
+	case narrow == 0 && !p.Wildcard:
+		c.addLane(plan)
+	case narrow != 1 || p.Wildcard:
+		c.addLane(keyhash.Mix(host, c.fingerprint()))
+	}
+	if coversAll := narrow < rules && p.Plans <= 1 && !p.Wildcard; !coversAll {
+		c.Add(c.dest.whole, host, 1)
+	}
+}
+
+func (c *Call) addLane(key uint64) {
+	c.lane = len(c.charges)
+	c.Add(c.dest.lanes, key, 1)
+}

@@ -1,0 +1,170 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/throttle/throttle/budget"
+	"github.com/throttle/throttle/internal/learn"
+	"github.com/throttle/throttle/internal/link"
+)
+
+// This file is the engine's side of the link to a shared store.
+
+// stake returns what the call would now ask of the store for its ith charge.
+func (c *Call) stake(i int, now Instant) link.Stake {
+	ch := &c.charges[i]
+	s := link.Stake{Key: ch.key(), Units: ch.units}
+	if ch.gate.meter.Limit().Shape() != 0 && ch.counts(now) {
+		s.Budget, s.Reserve, s.Unsized = ch.sharedBudget(), ch.reserved(c.options.Priority), ch.unsized()
+	}
+	return s
+}
+
+func (c *Call) makeStakes(now Instant) {
+	c.stakes = c.stakes[:0]
+	for i := range c.charges {
+		c.stakes = append(c.stakes, c.stake(i, now))
+	}
+}
+
+func (ch *charge) sharedBudget() *link.Budget {
+	g := ch.gate
+	if g.shared == nil {
+		g.shared = link.NewBudget(ch.key(), &g.meter)
+	}
+	return g.shared
+}
+
+// storeReadyAt returns now if it is worth asking the store, or when it will be.
+func (c *Call) storeReadyAt(i int, now Instant) Instant {
+	s := c.stake(i, now)
+	deadline, _ := c.deadline(now)
+	return c.dest.link.ReadyAt(&s, deadline > now, now)
+}
+
+// storeEarliest returns until when the store is known to lack the call's units.
+func (c *Call) storeEarliest(i int, now Instant) Instant {
+	s := c.stake(i, now)
+	if s.Unsized && c.charges[i].gate.flying > 0 { // an answer may bring the real size at any moment
+		return now
+	}
+	return c.dest.link.Earliest(&s, now)
+}
+
+// claim asks the store for a call that has been charged here.
+func (w *waiter) claim(now Instant) {
+	c, d := w.call, w.call.dest
+	if c.makeStakes(now); d.link.Down() {
+		d.link.Bypass(c.stakes, now)
+		d.wakeAfterUnlock(w)
+		return
+	}
+	w.claiming, w.since = true, now
+	d.link.Claim(w, c.stakes, d.network.SetUp(), w.Deadline-now, now)
+}
+
+// Granted is part of link.Claimant.
+func (w *waiter) Granted(now Instant) {
+	c, d := w.call, w.call.dest
+	w.claiming, c.sentAt = false, now
+	for i := range c.charges {
+		ch, s := &c.charges[i], &c.stakes[i]
+		if s.Budget == nil {
+			continue
+		}
+		d.queue.Wake(&ch.gate.Gate, now)
+		c.alertOnSpent(ch, s.Budget.Spent())
+		if !ch.slot {
+			ch.gate.meter.Expect(&ch.hold, now+d.network.SetUp()+ch.gate.meter.Limit().Slack())
+		}
+		if s.Precise() && c.trace == nil {
+			c.trace = &Trace{dest: d, call: c}
+		}
+	}
+	d.wakeAfterUnlock(w)
+}
+
+// Withdrawn is part of link.Claimant. It puts the call back in its place.
+func (w *waiter) Withdrawn(why link.Setback, now Instant) {
+	c, d := w.call, w.call.dest
+	w.claiming = false
+	c.withdraw(now)
+	if ch := &c.charges[why.Stake]; why.Paused {
+		began := ch.gate.learn().Throttled(now, learn.Throttle{SentAt: now, Wait: why.Until - now, Explained: true})
+		c.paused(ch, began, now)
+	} else if why.Until > now {
+		d.refuseLate(ch.gate, why.Until, now)
+	}
+	switch {
+	case why.Err != nil:
+		w.fail(c.refusal(why.Err, nil, 0))
+	case d.closed:
+		w.fail(c.refusal(ErrClosed, nil, 0))
+	case d.link.Refusing():
+		w.fail(c.refusal(ErrStoreDown, nil, now+link.Heartbeat))
+	case d.policy != c.policy:
+		d.regroup(1, now)
+		w.end(ErrRerouted)
+	default:
+		w.HadTurn = true
+		c.countWaiting(+1, 0)
+		d.queue.Add(&w.Waiter, now)
+		d.requeued = append(d.requeued, w)
+	}
+}
+
+// cancelClaim ends a call that waits for the store, without waiting for the answer.
+func (w *waiter) cancelClaim(err error, now Instant) {
+	w.call.dest.link.Cancel(w)
+	w.claiming = false
+	w.call.withdraw(now)
+	w.end(err)
+}
+
+// carryInStore charges a budget with what this replica has spent of another.
+func (d *Destination) carryInStore(from *gate, to *table, id uint64, now Instant) {
+	if limit := to.open(id, now).meter.Limit(); limit.Period() > 0 {
+		var carried budget.Meter
+		carried.SetLimit(now, limit)
+		carried.Absorb(now, &from.meter)
+		d.link.Report(to.key(id), &carried, now)
+	}
+}
+
+// A linkOwner is a destination, as link.Owner.
+type linkOwner struct{ d *Destination }
+
+func (o linkOwner) Lock() Instant                { return o.d.lock() }
+func (o linkOwner) Unlock()                      { o.d.unlock() }
+func (o linkOwner) RunQueue()                    { o.d.advance() }
+func (o linkOwner) LongestPeriod() time.Duration { return o.d.policy.longestPeriod }
+func (o linkOwner) StoreUp()                     { o.d.events.emit(Event{Kind: EventStoreUp, Host: o.d.host}) }
+
+func (o linkOwner) StoreDown(cause error, now Instant) {
+	d := o.d
+	d.events.emit(Event{Kind: EventStoreDown, Host: d.host, Err: cause})
+	for _, w := range d.waiters() {
+		if d.link.Refusing() {
+			w.refuse(ErrStoreDown, now)
+		}
+		w.review(now)
+		for _, need := range w.Needs {
+			d.queue.Wake(need.Gate, now)
+		}
+	}
+}
+
+func (o linkOwner) Replay(lost bool, now Instant) {
+	d := o.d
+	for _, t := range d.tables {
+		for id, g := range t.all() {
+			d.queue.Wake(&g.Gate, now)
+			if g.learned != nil && g.learned.PausedUntil() > now {
+				d.link.Pause(t.key(id), g.learned.PausedUntil()-now, now)
+			}
+			if g.shared != nil {
+				d.link.Replay(g.shared, lost, now)
+			}
+		}
+	}
+}

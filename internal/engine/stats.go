@@ -1,0 +1,84 @@
+package engine
+
+import (
+	"maps"
+	"sync/atomic"
+	"time"
+)
+
+// maxUnknownHosts bounds Stats.Unknown.
+const maxUnknownHosts = 100
+
+// Counts are the figures for a destination or a rule. Its fields are throttle.Counts's.
+type Counts struct {
+	Sent, Waiting, Refused, Throttled, Pauses int64
+	Waited                                    time.Duration
+}
+
+// A tally is the counters of a rule, guarded by the destination's lock.
+type tally struct {
+	Counts
+	lastKey     uint64
+	demand      *demand
+	missedKeyAt atomic.Int64 // needs no lock
+}
+
+// Stats is a snapshot of a destination.
+type Stats struct {
+	Counts
+	Rules   map[string]RuleStats // by name
+	Unknown map[string]int64     // calls by host, under a catch-all policy; else nil
+}
+
+// RuleStats is the part of [Stats] about one rule, on all plans together.
+type RuleStats struct {
+	Counts
+	Keys  int
+	Usage Usage // of the budget last charged, on the current plan
+}
+
+// Stats returns a snapshot. Its size does not depend on the number of keys.
+func (d *Destination) Stats() Stats {
+	now := d.lock()
+	defer d.unlock()
+	s := Stats{Counts: d.total.Counts, Rules: map[string]RuleStats{}, Unknown: maps.Clone(d.unknown)}
+	for id, t := range d.tables {
+		r := s.Rules[id.rule]
+		r.Counts, r.Keys = t.tally.Counts, r.Keys+t.len()
+		s.Rules[id.rule] = r
+	}
+	for _, rule := range d.policy.Rules {
+		if rule.Plan == "" && rule.limits() {
+			r := s.Rules[rule.Name]
+			r.Usage = rule.usage(rule.tally.lastKey, now)
+			s.Rules[rule.Name] = r
+		}
+	}
+	return s
+}
+
+func (d *Destination) countUnknown(host string) {
+	if len(d.unknown) >= maxUnknownHosts && d.unknown[host] == 0 {
+		host = "*"
+	}
+	d.unknown[host]++
+}
+
+// countWaiting counts the call into or out of the queue.
+func (c *Call) countWaiting(change int64, waited time.Duration) {
+	c.waited += waited
+	c.dest.total.Waiting += change
+	c.dest.total.Waited += waited
+	for i := range c.charges {
+		t := c.charges[i].rule.tally
+		t.Waiting += change
+		t.Waited += waited
+	}
+}
+
+func (d *Destination) countRefusal(r *Refusal) {
+	if d.total.Refused++; r.Rule != "" {
+		d.tallies[r.Rule].Refused++
+	}
+	d.events.emit(Event{Kind: EventRefusal, Host: r.Host, Rule: r.Rule, Err: r})
+}

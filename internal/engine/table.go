@@ -1,0 +1,202 @@
+package engine
+
+import (
+	"iter"
+	"runtime"
+	"time"
+	"weak"
+
+	"github.com/throttle/throttle/budget"
+	"github.com/throttle/throttle/internal/keyhash"
+	"github.com/throttle/throttle/internal/learn"
+	"github.com/throttle/throttle/internal/link"
+	"github.com/throttle/throttle/queue"
+)
+
+const (
+	// linger is how long an unused gate is kept even if it knows nothing.
+	linger = 10 * time.Second
+	// sweepBatch is how many gates a sweep looks at before it lets calls through.
+	sweepBatch = 512
+)
+
+// tableID is a [Rule]'s Name and Plan.
+type tableID struct{ rule, plan string }
+
+// A table is a rule's budgets on one plan, one for each key.
+type table struct {
+	dest      *Destination
+	salt      uint64 // tells this table's gates from those of others
+	limit     *budget.Limit
+	overrides map[uint64]*budget.Limit // from SetLimit
+	tally     *tally
+	// Some call has cost less than its estimate; and some was refunded after its answer.
+	refunds, refundsLate bool
+
+	keyless *gate // the gate with id 0, which is never forgotten
+	// A sweep moves the gates that it keeps from swept to a new map, since a map
+	// never gives memory back.
+	gates, swept map[uint64]*gate
+	sweeper      *time.Timer // set while there are gates
+}
+
+// A gate is one budget, or one lane that has none.
+type gate struct {
+	queue.Gate
+	meter   budget.Meter
+	learned *learned     // nil until a response teaches something
+	shared  *link.Budget // nil without a store
+
+	users    int32 // calls that are waiting or in flight, which keep the gate alive
+	flying   int32
+	accepted int32   // since the last pause, or since traffic began
+	alerted  bool    // Alert.Spent has been raised for this episode
+	since    Instant // when accepted was zero
+	lastUsed Instant
+}
+
+type learned struct {
+	learn.State
+	sized      *budget.Limit // a Provisional limit, as the provider has sized it
+	sizedFrom  budget.Limit
+	sizedUntil Instant // so that a wrong size, which may refuse every call, does not last
+}
+
+func (g *gate) learn() *learned {
+	if g.learned == nil {
+		g.learned = new(learned)
+	}
+	return g.learned
+}
+
+// idle reports whether forgetting g would change nothing.
+func (g *gate) idle(now Instant) bool {
+	return g.users == 0 && !g.Busy() && now-g.lastUsed >= linger && g.meter.Idle(now) &&
+		(g.learned == nil || g.learned.Idle(now)) && g.shared.Idle(now)
+}
+
+// bind gives r its table, and the table r's limit.
+func (d *Destination) bind(r *Rule) {
+	if d.tallies[r.Name] == nil {
+		d.tallies[r.Name] = new(tally)
+	}
+	if r.table = d.tables[r.id()]; r.table == nil {
+		r.table = &table{
+			dest: d, tally: d.tallies[r.Name],
+			salt: keyhash.Stable(keyhash.Stable(0, r.Name), r.Plan),
+		}
+		d.tables[r.id()] = r.table
+	}
+	if r.limits() {
+		r.limit = &r.Limit
+	}
+}
+
+// key returns the name of a budget in a store.
+func (t *table) key(id uint64) uint64 { return keyhash.Mix(t.salt, id) }
+
+func (t *table) len() int {
+	if t.keyless != nil {
+		return len(t.gates) + len(t.swept) + 1
+	}
+	return len(t.gates) + len(t.swept)
+}
+
+func (t *table) find(id uint64) *gate {
+	if id == 0 {
+		return t.keyless
+	}
+	if g := t.gates[id]; g != nil {
+		return g
+	}
+	return t.swept[id]
+}
+
+// open returns the gate for id, with the limit that it should have now.
+func (t *table) open(id uint64, now Instant) *gate {
+	g := t.find(id)
+	if g == nil {
+		g = &gate{lastUsed: now, since: now}
+		t.insert(id, g)
+	}
+	if limit := t.limitOf(id, g, now); g.meter.Limit() != limit {
+		g.meter.SetLimit(now, limit)
+		if g.shared != nil {
+			g.shared.AskAgain()
+		}
+		t.dest.queue.Wake(&g.Gate, now)
+	}
+	return g
+}
+
+// limitOf returns the limit in force for id, whose gate may be nil.
+func (t *table) limitOf(id uint64, g *gate, now Instant) *budget.Limit {
+	if len(t.overrides) > 0 && t.overrides[id] != nil {
+		return t.overrides[id]
+	}
+	if g != nil && g.learned != nil && now < g.learned.sizedUntil && g.learned.sizedFrom == *t.limit {
+		return g.learned.sized
+	}
+	return t.limit
+}
+
+func (t *table) insert(id uint64, g *gate) {
+	if id == 0 {
+		t.keyless = g
+		return
+	}
+	if t.gates == nil {
+		t.gates = map[uint64]*gate{}
+	}
+	t.gates[id] = g
+	if t.sweeper == nil {
+		// The timer must not keep a dropped Transport alive until its windows end.
+		ref := weak.Make(t)
+		t.sweeper = time.AfterFunc(t.sweepEvery(), func() {
+			if t := ref.Value(); t != nil {
+				t.sweep()
+			}
+		})
+	}
+}
+
+func (t *table) all() iter.Seq2[uint64, *gate] {
+	return func(yield func(uint64, *gate) bool) {
+		if t.keyless != nil && !yield(0, t.keyless) {
+			return
+		}
+		for _, gates := range [...]map[uint64]*gate{t.gates, t.swept} {
+			for id, g := range gates {
+				if !yield(id, g) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (t *table) sweepEvery() time.Duration { return min(max(t.limit.Period()/4, linger), time.Hour) }
+
+// sweep forgets the idle gates, a batch at a time.
+func (t *table) sweep() {
+	d := t.dest
+	now := d.lock()
+	t.swept, t.gates = t.gates, map[uint64]*gate{}
+	seen := 0
+	for id, g := range t.swept {
+		if delete(t.swept, id); !g.idle(now) {
+			t.gates[id] = g
+		}
+		if seen++; seen%sweepBatch == 0 {
+			d.unlock()
+			runtime.Gosched()
+			now = d.lock()
+		}
+	}
+	if t.swept = nil; len(t.gates) > 0 {
+		t.sweeper.Reset(t.sweepEvery())
+	} else {
+		t.gates, t.sweeper = nil, nil
+	}
+	d.unlock()
+}

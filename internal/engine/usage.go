@@ -1,0 +1,101 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/throttle/throttle/budget"
+	"github.com/throttle/throttle/internal/link"
+	"github.com/throttle/throttle/store"
+)
+
+// Usage is the state of one budget. Its fields are throttle.Usage's.
+type Usage struct {
+	Limit       budget.Limit
+	Spent, Left int64
+	NextRefill  time.Time
+}
+
+// Usage returns the state of the rule's budget for key, over all the processes
+// that share a store.
+func (r *Rule) Usage(ctx context.Context, key uint64) (Usage, error) {
+	d := r.dest
+	u := r.usage(key, d.lock())
+	d.unlock()
+	if d.link == nil || u.Limit.Shape() == 0 {
+		return u, nil
+	}
+	draw := store.Draw{Key: r.key(key), Limit: new(u.Limit)}
+	result, err := d.look(ctx, draw)
+	if err != nil {
+		return Usage{}, err
+	}
+	u = Usage{Limit: u.Limit, Spent: u.Limit.Size() - result.Left[0], Left: max(0, result.Left[0])}
+	if u.Spent > 0 && u.Limit.Period() > 0 {
+		draw.Units = u.Left + 1
+		if result, err = d.look(ctx, draw); err != nil {
+			return Usage{}, err
+		}
+		u.NextRefill = time.Now().Add(result.Wait)
+	}
+	return u, nil
+}
+
+func (t *table) usage(id uint64, now Instant) Usage {
+	if t.find(id) == nil {
+		limit := *t.limitOf(id, nil, now)
+		return Usage{Limit: limit, Left: limit.Size()}
+	}
+	m := &t.open(id, now).meter
+	u := Usage{Limit: *m.Limit(), Spent: m.Spent(now)}
+	u.Left = max(0, u.Limit.Size()-u.Spent)
+	if u.Spent > 0 && u.Limit.Period() > 0 {
+		u.NextRefill = timeOf(m.Earliest(now, u.Left+1))
+	}
+	return u
+}
+
+// look asks the store without charging. Its error is the context's, or a [*Refusal].
+func (d *Destination) look(ctx context.Context, draws ...store.Draw) (*store.Result, error) {
+	result, err := d.link.Look(ctx, draws...)
+	if err != nil && !errors.Is(err, ctx.Err()) {
+		return nil, &Refusal{Reason: err, Host: d.host}
+	}
+	return result, err
+}
+
+// Foresee returns the earliest that a routed call could go. It charges nothing.
+func (c *Call) Foresee() (time.Time, error) {
+	at, draws, refusal := c.foresee()
+	if refusal != nil {
+		return time.Time{}, refusal
+	}
+	if draws != nil {
+		result, err := c.dest.look(c.ctx, draws...)
+		if refusal, ok := errors.AsType[*Refusal](err); err == nil {
+			at = max(at, Instant(time.Now().Add(result.Wait).UnixNano()))
+		} else if !ok || !errors.Is(refusal.Reason, ErrStoreDown) {
+			return time.Time{}, err
+		}
+	}
+	return timeOf(at), nil
+}
+
+// foresee returns when the call could go by this process's account, and what to ask a store.
+func (c *Call) foresee() (at Instant, draws []store.Draw, _ *Refusal) {
+	d := c.dest
+	now := d.lock()
+	defer d.unlock()
+	c.open(now)
+	defer c.close()
+	if refusal := c.tooCostly(now); refusal != nil {
+		return 0, nil, refusal
+	}
+	if d.link != nil {
+		c.makeStakes(now)
+		draws = link.Draws(c.stakes, d.network.SetUp(), now)
+	}
+	at, _ = c.earliest(c.newWaiter(now), now)
+	return at, draws, nil
+}

@@ -1,0 +1,108 @@
+// Package hostname reads hosts as people type them, and finds the most specific
+// pattern that a host matches.
+package hostname
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// Table holds a value for each host or wildcard, as [Parse] gives them. It always has "*".
+type Table[T any] map[string]*T
+
+// Find returns the value for a URL's host, and the host in normal form.
+func (h Table[T]) Find(host string) (*T, string) {
+	if d := h[host]; d != nil {
+		return d, host
+	}
+	host = Normal(host)
+	if len(h) == 1 {
+		return h["*"], host
+	}
+	name, port := splitPort(host)
+	if d := h.named("", name, port); d != nil {
+		return d, host
+	}
+	for i := range len(name) {
+		if name[i] == '.' {
+			if d := h.named("*", name[i:], port); d != nil {
+				return d, host
+			}
+		}
+	}
+	return h.named("*", "", port), host
+}
+
+func (h Table[T]) named(star, name, port string) *T {
+	key := append(append(append(make([]byte, 0, 128), star...), name...), port...)
+	if d := h[string(key)]; d != nil || port == "" {
+		return d
+	}
+	return h[string(key[:len(key)-len(port)])]
+}
+
+// splitPort splits host before the colon of its port.
+func splitPort(host string) (name, port string) {
+	if i := strings.LastIndexByte(host, ':'); i > strings.LastIndexByte(host, ']') {
+		return host[:i], host[i:]
+	}
+	return host, ""
+}
+
+// Normal is host in lower case, without a final dot or a default port.
+func Normal(host string) string {
+	host = strings.ToLower(host)
+	name, port := splitPort(host)
+	if port == ":443" || port == ":80" || port == ":" {
+		host, port = name, ""
+	}
+	if strings.HasSuffix(name, ".") {
+		return name[:len(name)-1] + port
+	}
+	return host
+}
+
+var hostName = regexp.MustCompile(`^(\*|(\*\.)?[\pL\pN_-]+(\.[\pL\pN_-]+)*)$`)
+
+// Parse reads a host or a wildcard as people type it.
+func Parse(text string) (string, error) {
+	host := strings.ToLower(strings.TrimSpace(strings.TrimPrefix(text, "\uFEFF")))
+	host = strings.TrimPrefix(strings.TrimPrefix(host, "https://"), "http://")
+	host = strings.TrimSuffix(host, "/")
+	if addr, err := netip.ParseAddr(host); err == nil {
+		host = net.JoinHostPort(addr.String(), "")
+	}
+	host = Normal(host)
+	name, port := splitPort(host)
+	_, notIP := netip.ParseAddrPort(name + ":1")
+	switch {
+	case host == "":
+		return "", errors.New(`the host is empty; write "*" for every host`)
+	case strings.ContainsAny(host, "/?#@"):
+		return "", errors.New("the host has a path, a query or a user; put paths in a rule's Match")
+	case notIP != nil && !hostName.MatchString(name):
+		return "", errors.New(`want a host such as "api.example.com", "localhost:8080", "*.example.com" or "*"`)
+	}
+	if port != "" {
+		if n, err := strconv.ParseUint(port[1:], 10, 16); err != nil || n == 0 {
+			return "", fmt.Errorf("the port %q is not a number from 1 to 65535", port[1:])
+		}
+	}
+	return host, nil
+}
+
+// Shown is a host that a user gave, without the parts that may be secret.
+func Shown(text string) string {
+	if _, rest, ok := strings.Cut(text, "://"); ok {
+		text = rest
+	}
+	if i := strings.IndexAny(text, "/?#"); i >= 0 {
+		text = text[:i]
+	}
+	return text[strings.LastIndexByte(text, '@')+1:]
+}

@@ -1,0 +1,162 @@
+package link
+
+import (
+	"time"
+
+	"github.com/throttle/throttle/budget"
+	"github.com/throttle/throttle/store"
+)
+
+// Nothing announces a slot that another replica frees, so it is asked for at
+// intervals that grow between these.
+const minSlotPoll, maxSlotPoll = 5 * time.Millisecond, 100 * time.Millisecond
+
+// Claimant is a call that waits for the store. Unless it is cancelled, it hears
+// either Granted or Withdrawn.
+type Claimant interface {
+	Granted(now budget.Instant)
+	// Withdrawn says that the call was not granted, and holds nothing in the store.
+	Withdrawn(why Setback, now budget.Instant)
+}
+
+// Setback says why a claim was not granted. The zero Setback means to try again.
+type Setback struct {
+	Err error // if set, trying again will not help
+
+	Stake  int            // the index of the one that held the call up
+	Paused bool           // its budget is paused, and not merely spent
+	Until  budget.Instant // zero if that is not known
+}
+
+// A claim is a call that has been charged here, and waits for the store.
+type claim struct {
+	store.Claim          // has a draw for each of the stakes
+	claimant    Claimant // nil if the call has been cancelled
+	stakes      []Stake
+}
+
+// Claim has the store decide on a call that has just been charged locally. setUp
+// is the time allowed for connecting, and patience how long the call can wait.
+func (l *Link) Claim(c Claimant, stakes []Stake, setUp, patience time.Duration, now budget.Instant) {
+	l.watched = l.watched[:0]
+	for i := range stakes {
+		if s := &stakes[i]; s.Budget != nil {
+			s.claimed, s.slot = true, s.Budget.meter.Limit().CountsInFlight()
+			s.Budget.asking++
+			l.watched = append(l.watched, s.Budget)
+		}
+	}
+	l.takeFallback(stakes, now) // at once, or every waiter would see the same room in the share
+	if cap(l.draws) < len(stakes) {
+		l.draws = make([]store.Draw, 0, 64*len(stakes))
+	}
+	draws := appendDraws(l.draws, stakes, setUp, now)
+	l.draws = draws[len(draws):]
+	if cap(l.claims) == 0 {
+		l.claims = make([]claim, 0, 64)
+	}
+	l.claims = append(l.claims, claim{store.Claim{Draws: draws, Patience: max(0, patience)}, c, stakes})
+}
+
+func appendDraws(draws []store.Draw, stakes []Stake, setUp time.Duration, now instant) []store.Draw {
+	for i := range stakes {
+		s := &stakes[i]
+		draw := store.Draw{Key: s.Key}
+		if b := s.Budget; b != nil {
+			limit := b.meter.Limit()
+			if s.term = store.SlotLease; !limit.CountsInFlight() {
+				s.term = limit.Term(now, now+setUp+limit.Slack())
+			}
+			draw.Limit, draw.Units, draw.Reserve, draw.Term = limit, s.Units, s.Reserve, s.term
+			// Other replicas may know the real size, and have spent more than the
+			// guess. So one call goes regardless, to learn it.
+			draw.Unchecked = s.Unsized && !b.scouted && b.asking <= 1
+		}
+		draws = append(draws, draw)
+	}
+	return draws
+}
+
+// Cancel forgets a claim, without waiting for the store's answer to it.
+func (l *Link) Cancel(c Claimant) {
+	forget := func(claims []claim) {
+		for i := range claims {
+			if claims[i].claimant == c {
+				claims[i].unclaim()
+				claims[i].claimant = nil
+				return
+			}
+		}
+	}
+	if forget(l.claims); l.current != nil {
+		forget(l.current.claims)
+	}
+}
+
+func (c *claim) unclaim() {
+	for i := range c.stakes {
+		if s := &c.stakes[i]; s.claimed {
+			s.claimed = false
+			s.Budget.asking--
+		}
+	}
+}
+
+// decided acts on the store's result for a claim that was sent at sentAt.
+func (l *Link) decided(c *claim, r *store.Result, stamp store.Stamp, sentAt, now instant) {
+	for i := range c.stakes {
+		s := &c.stakes[i]
+		if b := s.Budget; b != nil {
+			if b.saw(c.Draws[i].Limit, r.Left[i], now); r.Rivals > 0 {
+				b.contendedAt = now
+			}
+			// Asking for no more than a fair part leaves the others time to ask.
+			b.mayAsk = max(1, r.Left[i]/max(1, s.Units)/int64(1+r.Rivals))
+			if r.Outcome == store.Granted {
+				s.stamp, s.stampAt = stamp, sentAt
+				l.granted(s, &c.Draws[i])
+			}
+		}
+	}
+	if r.Outcome == store.Granted {
+		l.takeFallback(c.stakes, now)
+		c.claimant.Granted(now)
+		return
+	}
+	c.unclaim()
+	why := Setback{Stake: r.Draw}
+	switch s := &c.stakes[r.Draw]; {
+	case r.Outcome == store.Paused:
+		why.Paused, why.Until = true, now+r.Wait
+	case r.Outcome == store.Denied && s.Budget != nil && c.Draws[r.Draw].Limit == s.Budget.meter.Limit(): // or it is old news
+		s.Budget.denied(s.need(), r, now)
+		why.Until = now + r.Wait
+	}
+	c.claimant.Withdrawn(why, now)
+}
+
+func (l *Link) granted(s *Stake, d *store.Draw) {
+	b := s.Budget
+	b.asking, b.deniedSince, b.askAgainAt, b.scouted = b.asking-1, 0, 0, b.scouted || d.Unchecked
+	if s.slot {
+		l.slots[d.Key] += d.Units
+	} else {
+		// While little of a budget is spent, a late date costs less than correcting it.
+		s.precise = b.spent > d.Limit.Size()/8
+	}
+}
+
+// denied holds b back for as long as the store said.
+func (b *Budget) denied(need int64, r *store.Result, now instant) {
+	wait := r.Wait
+	if b.deniedSince == 0 {
+		b.deniedSince = now
+	}
+	b.deniedNeed, b.deniedUntil = need, now+wait
+	if wait == 0 {
+		wait = min(max((now-b.deniedSince)/4, minSlotPoll), maxSlotPoll)
+	}
+	// The longer the line, the more a question costs the store.
+	recheck := max(time.Second, wait/16, time.Duration(r.Rivals)*20*time.Millisecond)
+	b.askAgainAt = now + min(wait, recheck, store.PlaceLease-time.Second)
+}

@@ -1,0 +1,94 @@
+package throttle
+
+import (
+	"context"
+	"runtime"
+	"sync"
+
+	"github.com/throttle/throttle/internal/engine"
+)
+
+// Permit is leave to make one call, from [Transport.Acquire]. End it with Release
+// or Cancel. It is safe for concurrent use.
+type Permit struct{ *permit }
+
+// A permit is the part of a Permit that a cleanup may refer to.
+type permit struct {
+	mu      sync.Mutex
+	call    *call // nil once the attempt has been settled or cancelled
+	settled *engine.Settled
+}
+
+// Acquire waits until op's budgets allow one call, and charges them. Use it where
+// [Transport.Do] does not fit, as for a stream. Nothing is repeated for you. The
+// context bounds only the wait. The error is an [*Error] or the context's.
+func (t *Transport) Acquire(ctx context.Context, op Op) (*Permit, error) {
+	c := calls.Get().(*call)
+	admitted := false
+	defer func() {
+		if !admitted {
+			c.finish()
+		}
+	}()
+	if err := c.beginOp(ctx, t, &op); err != nil {
+		return nil, err
+	}
+	if err := c.admit(); err != nil {
+		return nil, err
+	}
+	admitted = true
+	c.fillReceipts()
+	c.engine.Send()
+	p := &Permit{&permit{call: c}}
+	runtime.AddCleanup(p, (*permit).release, p.permit) // a dropped Permit must not keep its slots
+	return p, nil
+}
+
+// Report says how the provider answered. The first report dates the charge, so
+// make it as soon as the call is known to have arrived. Later ones add what came
+// afterwards, such as the usage or the throttle at the end of a stream.
+func (p *Permit) Report(v Verdict) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.call == nil {
+		amend(p.settled, v)
+	} else {
+		p.settle(&v)
+	}
+}
+
+func (p *permit) settle(v *Verdict) {
+	c := p.call
+	if p.call = nil; !c.exempt {
+		v.copyTo(&c.outcome)
+		c.outcome.Amendable = true
+		p.settled = c.engine.Settle(&c.outcome)
+	}
+	c.finish()
+}
+
+// Release frees the call's [budget.Concurrent] slots. If nothing was reported, the
+// call counts as [Passed]. It is safe to call twice.
+func (p *Permit) Release() { p.release() }
+
+func (p *permit) release() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.call != nil {
+		p.settle(&Verdict{})
+	}
+	p.settled.FreeSlots()
+}
+
+// Cancel says that the call was never made, so that it costs nothing. After a
+// Report it is the same as Release.
+func (p *Permit) Cancel() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if c := p.call; c != nil {
+		p.call = nil
+		c.engine.Withdraw()
+		c.finish()
+	}
+	p.settled.FreeSlots()
+}

@@ -1,0 +1,93 @@
+package throttle
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptrace"
+
+	"github.com/throttle/throttle/internal/bodyend"
+	"github.com/throttle/throttle/internal/engine"
+	"github.com/throttle/throttle/internal/problem"
+)
+
+// This file has the steps of RoundTrip that only HTTP needs.
+
+var errNoURL = errors.New("throttle: the request has no URL")
+
+// send makes one attempt.
+func (c *call) send() (*http.Response, error) {
+	req := c.outgoing(c.engine.Attempts() == 0, c.policy.MaxAttempts > 1 && !c.exempt)
+	if trace := c.engine.Send(); trace != nil {
+		req = req.WithContext(httptrace.WithClientTrace(req.Context(), &httptrace.ClientTrace{
+			GetConn: func(string) { trace.Connecting() }, WroteHeaders: trace.Written,
+		}))
+	}
+	resp, err := c.transport.fixed.Base.RoundTrip(req)
+	switch {
+	case err != nil:
+		if resp != nil && resp.Body != nil {
+			resp.Body.Close()
+		}
+		return nil, err
+	case resp == nil:
+		return nil, errors.New("throttle: the base transport returned neither a response nor an error")
+	case req != c.Request && resp.Request == req:
+		resp.Request = c.Request
+	}
+	return resp, nil
+}
+
+func (c *call) classify(resp *http.Response) Verdict {
+	c.reply = Reply{Call: &c.Call, StatusCode: resp.StatusCode, Header: resp.Header, response: resp}
+	if classify := c.policy.source.Classify; classify != nil {
+		return classify(&c.reply)
+	}
+	return classifyInPlace(&c.reply)
+}
+
+// deliver hands the response to the caller. The end of its body may yet free
+// slots, or say what the call cost.
+func (c *call) deliver(settled *engine.Settled, atEnd func([]byte) Verdict) *http.Response {
+	resp := c.reply.response
+	c.reply.response = nil
+	if !hasBody(resp.Body) || !settled.HoldsSlots() && atEnd == nil {
+		settled.FreeSlots()
+		return resp
+	}
+	var useTail func([]byte)
+	if header := resp.Header; atEnd != nil {
+		useTail = func(tail []byte) { amend(settled, atEnd(decompress(header, tail, maxPeek))) }
+	}
+	unwatch := context.AfterFunc(c.Request.Context(), settled.FreeSlots)
+	return bodyend.Watch(resp, func() {
+		unwatch()
+		settled.FreeSlots()
+	}, useTail)
+}
+
+// giveUp ends a call that was not admitted. A provider's throttle says more than
+// our refusal to try again, so it is preferred.
+func (c *call) giveUp(err error) (*http.Response, error) {
+	refusal, refused := errors.AsType[*Error](err)
+	switch {
+	case refused && c.shelved != nil:
+		return c.shelved, nil
+	case refused && c.policy.refuseAs429:
+		return refusal.response(c.Request), nil
+	}
+	return nil, err
+}
+
+// response returns the refusal in the form of a provider's answer to req.
+func (e *Error) response(req *http.Request) *http.Response {
+	p, header := problem.OfRefusal(e.Err, e.Host, e.Rule, e.RetryAt), http.Header{}
+	body := p.Encode(header)
+	return &http.Response{
+		Status: fmt.Sprint(p.Status, " ", p.Title), StatusCode: p.Status, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
+		Header: header, Body: io.NopCloser(bytes.NewReader(body)), ContentLength: int64(len(body)), Request: req,
+	}
+}
