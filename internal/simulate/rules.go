@@ -49,7 +49,7 @@ func (s *Setup) Choose(d throttle.Destination, c Campaign) error {
 		if named {
 			r.Match, r.When, r.Per = nil, nil, nil
 		}
-		effect, err := c.try(r)
+		effect, err := c.try(r, d.Classify)
 		switch {
 		case err != nil:
 			return err
@@ -58,7 +58,7 @@ func (s *Setup) Choose(d throttle.Destination, c Campaign) error {
 			return fmt.Errorf("rule %q forbids these calls", r.Name)
 		case r.Exempt:
 			return fmt.Errorf("rule %q exempts these calls from every limit", r.Name)
-		case r.Limit.Shape() == 0 || effect.cost == 0 && !named && r.Cost != nil:
+		case r.Limit.Shape() == 0 || effect.free && !named:
 		case !effect.shared:
 			s.Notes = append(s.Notes, fmt.Sprintf("Rule %s is left out: each call has its own budget of %s.", r.Name, r.Limit.Describe(r.Unit)))
 		default:
@@ -141,20 +141,29 @@ func namesOf(rules []throttle.Rule) string {
 type effect struct {
 	matches bool
 	cost    int64 // zero if the rule has no Cost
+	free    bool  // a call that succeeds spends nothing
 	shared  bool  // the calls spend from one budget
 }
 
 // try shows two of the calls to a Transport that has only this rule, with room for
 // one. So patterns, keys and costs mean here exactly what they mean in a program.
-func (c Campaign) try(r throttle.Rule) (effect, error) {
+func (c Campaign) try(r throttle.Rule, classify func(*throttle.Reply) throttle.Verdict) (effect, error) {
 	var e effect
+	// Some rules count only failures: their classifier refunds the other calls.
+	watchRefunds := func(reply *throttle.Reply) throttle.Verdict {
+		if classify != nil && r.Cost == nil {
+			e.free = slices.Contains(classify(reply).Used, throttle.Cost{Unit: r.Unit})
+		}
+		return throttle.Verdict{}
+	}
 	tr, err := throttle.New(throttle.Config{Base: nowhere{}, MaxWait: -1, Destinations: []throttle.Destination{{
-		Host: "*",
+		Host: "*", Classify: watchRefunds,
 		Rules: []throttle.Rule{{
 			Match: r.Match, When: r.When, Per: r.Per, Limit: budget.SlidingWindow(1, day),
 			Cost: func(call *throttle.Call) int64 {
 				if e.matches = true; r.Cost != nil {
 					e.cost = r.Cost(call)
+					e.free = e.cost == 0 && (r.Unit == "" || c.Body != "") // with no body, tokens cannot be estimated
 				}
 				return 1
 			},

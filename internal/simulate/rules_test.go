@@ -17,8 +17,13 @@ func TestChoosingRules(t *testing.T) {
 	send.Cost = func(c *throttle.Call) int64 { return int64(len(c.Body())) }
 	person.Name, person.Match, person.Per = "person", send.Match, []throttle.Key{throttle.BodyField("to")}
 	night.Name, night.During = "night", throttle.Between(0, time.Hour, time.UTC)
-	d := throttle.Destination{Host: "api.example.com", Plan: "free", Rules: []throttle.Rule{
-		free, pro, send, person, night, {Name: "deletes", Match: []string{"DELETE /"}, Forbid: true},
+	failures := limit(6)
+	failures.Unit = "failures"
+	refund := func(*throttle.Reply) throttle.Verdict {
+		return throttle.Verdict{Used: []throttle.Cost{{Unit: "failures"}}}
+	}
+	d := throttle.Destination{Classify: refund, Host: "api.example.com", Plan: "free", Rules: []throttle.Rule{
+		free, pro, send, person, night, failures, {Name: "deletes", Match: []string{"DELETE /"}, Forbid: true},
 	}}
 	for _, c := range []struct {
 		Campaign
@@ -28,6 +33,7 @@ func TestChoosingRules(t *testing.T) {
 		{Campaign{Plan: "Pro", Rules: []string{"Night"}}, "account 2x1 night 5x1", ""},
 		{Campaign{Call: "post /send", Body: `{"to":{n}}`}, "account 1x1 send 30x11", "person is left out"},
 		{Campaign{Call: "POST https://api.example.com/send", Body: `to=7`}, "account 1x1 send 30x4 person 4x1", "share one budget"},
+		{Campaign{Call: "POST /send"}, "account 1x1 send 30x1 person 4x1", ""},
 		{Campaign{Call: "DELETE /x"}, "", "forbids"},
 		{Campaign{Call: "/send"}, "", "a method and a path"},
 		{Campaign{Plan: "gold"}, "", `no plan "gold"`},
