@@ -37,6 +37,7 @@ var suites = []suite.Suite{
 	redisFleetSuite,
 	redisSpeedSuite,
 	redisCrowdSuite,
+	sqliteSuite,
 }
 
 func main() {

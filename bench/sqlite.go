@@ -1,0 +1,215 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/throttle/throttle/bench/internal/suite"
+	"github.com/throttle/throttle/budget"
+	"github.com/throttle/throttle/sqlitestore"
+	"github.com/throttle/throttle/store"
+)
+
+var sqliteSuite = suite.Suite{Name: "sqlite", Title: "The SQLite store", Run: runSQLite}
+
+func runSQLite(t *testing.T, o suite.Options) (tables []suite.Table) {
+	for _, table := range []struct {
+		name    string
+		measure func(*testing.T, suite.Options) suite.Table
+	}{{"fleet", sqliteFleetTable}, {"kills", sqliteKillsTable}, {"start", sqliteStartTable}, {"keys", sqliteKeysTable}} {
+		if o.Clients.Selects("ours") && o.Rows.Selects(table.name) {
+			tables = append(tables, table.measure(t, o))
+		}
+	}
+	return tables
+}
+
+func newSQLitePath(t *testing.T) string { return filepath.Join(t.TempDir(), "throttle.db") }
+
+// command returns a process that does the job, and writes its tally to out.
+func (j sqliteJob) command(t *testing.T, out io.Writer) *exec.Cmd {
+	text, err := json.Marshal(j)
+	must(t, err)
+	program, err := os.Executable()
+	must(t, err)
+	p := exec.CommandContext(t.Context(), program)
+	p.Env, p.Stdout, p.Stderr = append(os.Environ(), sqliteJobVariable+"="+string(text)), out, t.Output()
+	return p
+}
+
+// run does the job in each of n processes at once.
+func (j sqliteJob) run(t *testing.T, n int) []sqliteTally {
+	processes, outputs := make([]*exec.Cmd, n), make([]bytes.Buffer, n)
+	for i := range processes {
+		processes[i] = j.command(t, &outputs[i])
+		must(t, processes[i].Start())
+	}
+	tallies := make([]sqliteTally, n)
+	for i, p := range processes {
+		must(t, p.Wait())
+		must(t, json.Unmarshal(outputs[i].Bytes(), &tallies[i]))
+	}
+	return tallies
+}
+
+// sqliteFleet has four processes create one file and spend all of a limit.
+func sqliteFleet(t *testing.T, limit, workers int) (sum sqliteTally) {
+	j := sqliteJob{Path: newSQLitePath(t), Limit: limit, Workers: workers, From: time.Now().Add(time.Second)}
+	for _, one := range j.run(t, fleetSize) {
+		sum.Sent, sum.Outages = sum.Sent+one.Sent, sum.Outages+one.Outages
+		sum.Took, sum.Slowest = max(sum.Took, one.Took), max(sum.Slowest, one.Slowest)
+	}
+	return sum
+}
+
+func sqliteFleetTable(t *testing.T, o suite.Options) suite.Table {
+	table := suite.NewTable("Four processes on one file", "Limit", "Sent", "Calls/s together", "Slowest call", "Outages")
+	for _, workers := range []int{1, 10, 100} {
+		limit := o.Scaled(30_000 * min(workers, 4))
+		r := sqliteFleet(t, limit, workers)
+		table.Addf("%d calling in each|%d|%d|%.0f|%v|%d", workers, limit, r.Sent, float64(r.Sent)/r.Took.Seconds(), r.Slowest.Round(time.Millisecond), r.Outages)
+	}
+	return table
+}
+
+// sqliteKills kills processes while they call, four running at a time, and then
+// lets one more spend the rest of the limit. It returns how many calls were sent
+// by those that were killed, and by all.
+func sqliteKills(t *testing.T, seed uint64, kills, limit int) (byKilled, byAll int) {
+	j := sqliteJob{Path: newSQLitePath(t), Limit: limit, Workers: fleetWorkers, Marks: true, Endless: true}
+	var (
+		mu sync.Mutex
+		wg sync.WaitGroup
+	)
+	for lane := range fleetSize {
+		rng := rand.New(rand.NewPCG(seed, uint64(lane)))
+		wg.Go(func() {
+			for i := lane; i < kills; i += fleetSize {
+				p := j.command(t, nil)
+				marks, err := p.StdoutPipe()
+				if err = cmp.Or(err, p.Start()); err != nil {
+					t.Error(err)
+					return
+				}
+				// On average the killed processes use a third of the limit, and what the pipe holds.
+				before, _ := io.CopyN(io.Discard, marks, 1+rng.Int64N(int64(2*limit/kills/3)))
+				_ = p.Process.Kill()
+				after, _ := io.Copy(io.Discard, marks)
+				if _ = p.Wait(); p.ProcessState.Exited() {
+					t.Error("a process ended before it was killed")
+				}
+				mu.Lock()
+				byKilled += int(before + after - 1) // the first mark only says that it has started
+				mu.Unlock()
+			}
+		})
+	}
+	wg.Wait()
+	j.Marks, j.Endless = false, false
+	return byKilled, byKilled + j.run(t, 1)[0].Sent
+}
+
+func sqliteKillsTable(t *testing.T, o suite.Options) suite.Table {
+	kills := o.Scaled(100)
+	limit := 1000 * kills
+	byKilled, byAll := sqliteKills(t, o.Seed, kills, limit)
+	table := suite.NewTable("kill -9 under load", "Limit", "Sent by the killed", "Sent by all", "Charged and never sent")
+	table.Addf("%d kills|%d|%d|%d|%d", kills, limit, byKilled, byAll, limit-byAll)
+	return table
+}
+
+func sqliteStartTable(t *testing.T, o suite.Options) suite.Table {
+	table := suite.NewTable("Open and one call, in a new process", "Median", "Slowest")
+	used := newSQLitePath(t)
+	must(t, fillSQLite(t, used, o.Scaled(100_000)).Close())
+	for _, row := range []struct {
+		name string
+		path func() string
+	}{
+		{"A new file", func() string { return newSQLitePath(t) }},
+		{fmt.Sprintf("A file with %d keys", o.Scaled(100_000)), func() string { return used }},
+	} {
+		took := make([]time.Duration, 21)
+		for i := range took {
+			took[i] = sqliteJob{Path: row.path(), Limit: 1000, Workers: 1, Once: true}.run(t, 1)[0].Took
+		}
+		slices.Sort(took)
+		table.Addf("%s|%v|%v", row.name, took[len(took)/2].Round(100*time.Microsecond), slices.Max(took).Round(100*time.Microsecond))
+	}
+	return table
+}
+
+var keyLimit = budget.SlidingWindow(1_000_000, 24*time.Hour)
+
+// claimOnKey returns a claim on the i'th key. Real keys are hashes, so these are scattered too.
+func claimOnKey(i int) store.Claim {
+	return store.Claim{Draws: []store.Draw{{Key: uint64(i) * 0x9E3779B97F4A7C15, Limit: &keyLimit, Units: 1, Term: keyLimit.Period()}}}
+}
+
+// fillSQLite opens a file, and spends a unit of each of n keys.
+func fillSQLite(t *testing.T, path string, n int) *sqlitestore.Store {
+	s, err := sqlitestore.Open(path)
+	must(t, err)
+	t.Cleanup(func() { s.Close() })
+	keys := make([]store.Claim, n)
+	for i := range keys {
+		keys[i] = claimOnKey(i)
+	}
+	var serial uint64
+	for claims := range slices.Chunk(keys, 50_000) {
+		serial++
+		_, err := s.Exchange(context.Background(), &store.Batch{Serial: serial, Claims: claims})
+		must(t, err)
+	}
+	return s
+}
+
+// sqliteKeysTable times exchanges of one call each, on keys picked at random. It
+// leaves out the Transport, whose own time would hide some of the difference.
+func sqliteKeysTable(t *testing.T, o suite.Options) suite.Table {
+	const rounds, calls = 5, 2000
+	type file struct {
+		keys  int
+		path  string
+		store *sqlitestore.Store
+		took  time.Duration
+	}
+	files := []*file{{keys: o.Scaled(10_000)}, {keys: o.Scaled(1_000_000)}}
+	for _, f := range files {
+		f.path = newSQLitePath(t)
+		f.store = fillSQLite(t, f.path, f.keys)
+	}
+	rng := rand.New(rand.NewPCG(o.Seed, 0))
+	var serial uint64
+	for range rounds {
+		for _, f := range files {
+			began := time.Now()
+			for range calls {
+				serial++
+				_, err := f.store.Exchange(context.Background(), &store.Batch{Replica: 1, Serial: serial, Claims: []store.Claim{claimOnKey(rng.IntN(f.keys))}})
+				must(t, err)
+			}
+			f.took += time.Since(began)
+		}
+	}
+	table := suite.NewTable("Live keys", "Time for a call", "Over the first", "File")
+	for _, f := range files {
+		must(t, f.store.Close())
+		info, err := os.Stat(f.path)
+		must(t, err)
+		table.Addf("%d|%v|%.2f|%s", f.keys, (f.took / (rounds * calls)).Round(time.Microsecond), float64(f.took)/float64(files[0].took), inBytes(info.Size()))
+	}
+	return table
+}
