@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"os"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -54,7 +55,8 @@ func sendUpTo(t *testing.T, tr *throttle.Transport, url, plan string, n int) (se
 	for range n {
 		req, _ := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+url, nil)
 		req.Header.Set("Authorization", "Bearer sk_live_example")
-		if _, err := tr.RoundTrip(req); err == nil {
+		if resp, err := tr.RoundTrip(req); err == nil {
+			t.Cleanup(func() { runtime.KeepAlive(resp) }) // a body that is collected frees its slot
 			sent++
 		} else if !errors.Is(err, throttle.ErrWaitTooLong) {
 			t.Fatal(err)
