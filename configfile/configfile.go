@@ -26,12 +26,13 @@ import (
 type File struct {
 	// Name stands for the file in errors.
 	Name string
-	// Config is ready for [throttle.New], once it has a Store if Redis is set.
+	// Config is ready for [throttle.New], once it has a Store if Redis or SQLite is set.
 	Config throttle.Config
 	// Upstreams has an entry for each of Config.Destinations, in the same order.
 	Upstreams []Upstream
-	// Redis is the zero value unless the file shares its budgets.
-	Redis Redis
+	// Redis and SQLite are zero values unless the file names that store.
+	Redis  Redis
+	SQLite SQLite
 }
 
 // Upstream is where the proxy sends the calls for one destination.
@@ -64,7 +65,7 @@ func (e *Error) Error() string { return fmt.Sprintf("%s:%d: %v", e.File, e.Line,
 func (e *Error) Unwrap() error { return e.Err }
 
 // Load returns the Config in the file at path. It refuses a file that names
-// Redis or has host_plans, since a Config alone would ignore them: use [Read]
+// a store or has host_plans, since a Config alone would ignore them: use [Read]
 // for those.
 func Load(path string) (throttle.Config, error) {
 	f, err := Read(path)
@@ -74,6 +75,10 @@ func Load(path string) (throttle.Config, error) {
 	if f.Redis.URL != "" {
 		return throttle.Config{}, &Error{path, f.Redis.Line,
 			errors.New("the file names Redis: use configfile.Read, and set Config.Store from File.Redis")}
+	}
+	if f.SQLite.Path != "" {
+		return throttle.Config{}, &Error{path, f.SQLite.Line,
+			errors.New("the file names SQLite: use configfile.Read, and set Config.Store to sqlitestore.Open(File.SQLite.Path)")}
 	}
 	for _, u := range f.Upstreams {
 		if len(u.HostPlans) > 0 {

@@ -21,6 +21,7 @@ func (d *decoder) file(root *yaml.Node) *File {
 		"max_attempts": yamlfile.Scalar(&f.Config.MaxAttempts, yamlfile.AtLeast(1)),
 		"max_body":     yamlfile.Scalar(&f.Config.MaxBody, yamlfile.Size),
 		"redis":        d.redis(&f.Redis, &f.Config.Outage),
+		"sqlite":       d.sqlite(&f.SQLite),
 	}
 	for _, described := range d.Upstreams(root, settings, func() spec.Extension { return &upstream{decoder: d} }) {
 		u := described.Extension.(*upstream)
@@ -28,6 +29,9 @@ func (d *decoder) file(root *yaml.Node) *File {
 		d.checkHostPlans(&u.Upstream, u.hostsAt, spec.PlanNames(described.Destination.Rules))
 		f.Upstreams = append(f.Upstreams, u.Upstream)
 		f.Config.Destinations = append(f.Config.Destinations, described.Destination)
+	}
+	if f.Redis.Line != 0 && f.SQLite.Line != 0 {
+		d.Failf(max(f.Redis.Line, f.SQLite.Line), "budgets are kept in one store: remove redis or sqlite")
 	}
 	return f
 }

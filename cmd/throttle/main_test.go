@@ -118,8 +118,8 @@ func TestSimulateJSON(t *testing.T) {
 
 func TestLibrariesStayOutOfSDKPrograms(t *testing.T) {
 	for pkg, unwanted := range map[string][]string{
-		"../..":            {"kong", "yaml", "prometheus", "go-redis", "humanize"},
-		"../../configfile": {"kong", "prometheus", "go-redis"},
+		"../..":            {"kong", "yaml", "prometheus", "go-redis", "sqlite3", "humanize"},
+		"../../configfile": {"kong", "prometheus", "go-redis", "sqlite3"},
 	} {
 		deps, err := exec.Command("go", "list", "-deps", pkg).Output()
 		if err != nil {

@@ -66,6 +66,13 @@ func (c *proxyCommand) Run() error {
 		}
 		defer client.Close()
 	}
+	if file.SQLite.Path != "" && !c.Check { // a check must not create a file, perhaps as the wrong user
+		store, err := openSQLite(file)
+		if err != nil {
+			return err
+		}
+		defer store.Close()
+	}
 	p, err := proxy.New(file, proxy.Options{Log: log, BodyMemory: int64(c.BodyMemory), BodyDisk: int64(c.BodyDisk), IdleTimeout: c.IdleTimeout})
 	if err != nil {
 		return err
@@ -114,6 +121,9 @@ func reread(first *configfile.File) (*configfile.File, error) {
 	before := first.Redis
 	if before.Line = file.Redis.Line; file.Redis != before || file.Config.Outage != first.Config.Outage {
 		return nil, &configfile.Error{File: file.Name, Line: max(1, file.Redis.Line), Err: errors.New("a change to redis needs a restart")}
+	}
+	if file.SQLite.Path != first.SQLite.Path {
+		return nil, &configfile.Error{File: file.Name, Line: max(1, file.SQLite.Line), Err: errors.New("a change to sqlite needs a restart")}
 	}
 	file.Config.Store = first.Config.Store
 	return file, nil
