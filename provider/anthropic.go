@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 
@@ -19,10 +20,14 @@ import (
 func Anthropic() throttle.Destination { return builtIn("anthropic")[0] }
 
 func addAnthropic(f profile.Funcs) {
+	answers := newOutputs()
 	f.Keys["anthropic.model"] = anthropicPool
-	f.Costs["anthropic.input-tokens"] = promptTokens
-	f.Costs["anthropic.output-tokens"] = shortAnswer
-	f.Classifiers["anthropic.usage"] = readAnthropicUsage
+	f.Costs["anthropic.input-tokens"] = uncachedTokens
+	f.Costs["anthropic.output-tokens"] = func(c *throttle.Call) int64 {
+		const firstGuess = 1024 // not max_tokens, since only what is produced counts
+		return answers.expected(c, wholeNumber(c, "max_tokens"), 0, firstGuess)
+	}
+	f.Classifiers["anthropic.usage"] = answers.readAnthropicUsage
 }
 
 // anthropicPool returns one name for the models that share a limit.
@@ -37,25 +42,70 @@ func anthropicPool(c *throttle.Call) string {
 	}
 }
 
-// shortAnswer does not reserve max_tokens, since only what is produced counts.
-func shortAnswer(c *throttle.Call) int64 {
-	const usual = 256
-	if most := wholeNumber(c, "max_tokens"); most > 0 {
-		return min(most, usual)
+// uncachedTokens estimates what follows the last cache breakpoint of a prompt,
+// since reading from the cache is free. A call that has to write to it instead is
+// corrected by its usage.
+func uncachedTokens(c *throttle.Call) int64 {
+	body := wholeBody(c)
+	if !bytes.Contains(body, []byte(`"cache_control"`)) {
+		return promptTokens(body)
 	}
-	return usual
+	prompt := gjson.ParseBytes(body).Map()
+	messages := prompt["messages"].Array()
+	if prompt["cache_control"].IsObject() && len(messages) > 0 { // the breakpoint moves along with the conversation
+		return promptTokens([]byte(messages[len(messages)-1].Raw))
+	}
+	blocks := append(prompt["tools"].Array(), prompt["system"].Array()...) // in the order in which they are cached
+	for _, message := range messages {
+		blocks = append(blocks, message.Get("content").Array()...)
+	}
+	var tokens int64
+	for _, block := range slices.Backward(blocks) {
+		if block.IsObject() && block.Get("cache_control").IsObject() {
+			break
+		}
+		tokens += promptTokens([]byte(block.Raw))
+	}
+	return tokens
 }
 
-func readAnthropicUsage(r *throttle.Reply, v throttle.Verdict) throttle.Verdict {
+func (o *outputs) readAnthropicUsage(r *throttle.Reply, v throttle.Verdict) throttle.Verdict {
 	// The plain "tokens" headers repeat whichever limit is tightest.
 	v.Quotas = slices.DeleteFunc(v.Quotas, func(q throttle.Quota) bool { return q.Name == "tokens" })
-	if !succeeded(r) {
-		v.Used = []throttle.Cost{{Unit: "input-tokens"}, {Unit: "output-tokens"}}
+	if beginsOverloaded(r) {
+		v.Kind = throttle.Throttled
+	}
+	if !succeeded(r) || v.Kind != throttle.Passed {
+		v.Used = append(v.Used, throttle.Cost{Unit: "input-tokens"}, throttle.Cost{Unit: "output-tokens"})
 		return v
 	}
-	v.AtEnd = usageAtEnd(r, func(usage gjson.Result) []throttle.Cost {
-		input := counted("input-tokens", usage.Get("input_tokens"), usage.Get("cache_creation_input_tokens").Int())
-		return append(input, counted("output-tokens", usage.Get("output_tokens"), 0)...)
+	kind, limit := kindOf(r.Call, wholeNumber(r.Call, "max_tokens")), reportedLimit(&v, "output-tokens")
+	v.AtEnd = usageAtEnd(r, func(usage gjson.Result) (end throttle.Verdict) {
+		if input := usage.Get("input_tokens"); input.Type == gjson.Number {
+			end.Used = append(end.Used, throttle.Cost{Unit: "input-tokens", Amount: usable(input) + usable(usage.Get("cache_creation_input_tokens"))})
+		}
+		if output := usage.Get("output_tokens"); output.Type == gjson.Number {
+			end.Used = append(end.Used, throttle.Cost{Unit: "output-tokens", Amount: usable(output)})
+			o.learn(kind, usable(output), limit)
+		}
+		return end
 	})
 	return v
+}
+
+// beginsOverloaded reports a stream whose first event is what a 529 would have
+// said. Of any other stream, it reads less than the first event.
+func beginsOverloaded(r *throttle.Reply) bool {
+	if !succeeded(r) || !isEventStream(r) {
+		return false
+	}
+	glance := len(`data: {"type":"error"`)
+	if r.Header.Get("Content-Encoding") != "" {
+		glance = 128 // nothing can be decoded from much less
+	}
+	if first, _, _ := bytes.Cut(r.Body(glance), []byte("\n\n")); !bytes.Contains(first, []byte("error")) {
+		return false
+	}
+	_, data, _ := bytes.Cut(r.Body(1024), []byte("data:"))
+	return gjson.ParseBytes(data).Get("error.type").Str == "overloaded_error"
 }

@@ -42,6 +42,6 @@ quotas:
 
 signs:
   - {status: 429, if: {"body:error.details.error_code": enforced_spend_limit_reached}, kind: final}
-  - {status: 529, kind: throttled} # overloaded
+  - {status: 529, unless: {"header:X-Should-Retry": false}, kind: throttled} # overloaded
 
 classify: func:anthropic.usage

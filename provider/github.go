@@ -1,16 +1,14 @@
 package provider
 
 import (
-	"cmp"
 	"net/http"
 	"strings"
-	"time"
+	"sync/atomic"
 
-	"github.com/tidwall/gjson"
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/throttle/throttle"
 	"github.com/throttle/throttle/profile"
-	"github.com/throttle/throttle/retryafter"
 )
 
 // GitHub is api.github.com, REST and GraphQL, with its primary and secondary limits
@@ -18,10 +16,12 @@ import (
 func GitHub() throttle.Destination { return builtIn("github")[0] }
 
 func addGitHub(f profile.Funcs) {
-	f.Keys["github.resource"] = gitHubResource
+	resources := &gitHubResources{byEndpoint: newCache[string, string]()}
+	f.Keys["github.resource"] = resources.of
+	f.Keys["github.endpoint"] = gitHubEndpoint
 	f.Conditions["github.creates-content"] = createsContent
 	f.Costs["github.points"] = gitHubPoints
-	f.Classifiers["github.limits"] = classifyGitHub
+	f.Classifiers["github.limits"] = resources.classify
 }
 
 // gitHubPath returns the path without the prefix that Enterprise Server adds.
@@ -33,9 +33,52 @@ func gitHubPath(c *throttle.Call) string {
 	return strings.Trim(path, "/")
 }
 
-// gitHubResource foresees the X-RateLimit-Resource of a call's response.
-func gitHubResource(c *throttle.Call) string {
-	path := gitHubPath(c)
+// gitHubEndpoint returns the method and the path without its names and numbers.
+// It ends at the first segment that may be a name, so it joins some endpoints
+// that GitHub counts apart, and never splits one.
+func gitHubEndpoint(c *throttle.Call) string {
+	top, path := nextSegment(gitHubPath(c))
+	switch top {
+	case "repos":
+		_, path = nextSegment(path)
+		fallthrough
+	case "orgs", "users", "enterprises", "gists", "advisories", "apps", "licenses":
+		_, path = nextSegment(path)
+	}
+	endpoint := append(append(append(make([]byte, 0, 64), c.Value(throttle.Method())...), ' '), top...)
+	for previous := ""; path != ""; {
+		var segment string
+		if segment, path = nextSegment(path); previous == "contents" {
+			break
+		} else if isNumber(segment) {
+			segment = "#"
+		} else if previous != "" && previous != "#" && previous != "actions" && previous != "git" {
+			return string(append(endpoint, "/*"...))
+		}
+		endpoint, previous = append(append(endpoint, '/'), segment...), segment
+	}
+	return string(endpoint)
+}
+
+// gitHubResources foresees the X-RateLimit-Resource of a call's response.
+type gitHubResources struct {
+	byEndpoint *lru.Cache[string, string] // those that the path did not tell
+	learned    atomic.Bool                // which spares most programs the look-up
+}
+
+func (g *gitHubResources) of(c *throttle.Call) string {
+	if g.learned.Load() {
+		if resource, ok := g.byEndpoint.Get(gitHubEndpoint(c)); ok {
+			return resource
+		}
+	}
+	return resourceOfPath(gitHubPath(c))
+}
+
+func resourceOfPath(path string) string {
+	if strings.HasSuffix(path, "/actions/runners/registration-token") {
+		return "actions_runner_registration"
+	}
 	first, rest := nextSegment(path)
 	switch first {
 	case "graphql", "rate_limit", "scim", "app-manifests":
@@ -92,54 +135,5 @@ func createsContent(c *throttle.Call) bool {
 	if path == "graphql" {
 		return isMutation(graphQLQuery(c))
 	}
-	return !strings.HasPrefix(path, "markdown") && !strings.HasSuffix(path, "/access_tokens")
-}
-
-// namesSecondaryLimit reads a message, since that error has no code. Its start
-// is GitHub's own; further on it may quote a user.
-func namesSecondaryLimit(failure gjson.Result) bool {
-	return strings.HasPrefix(failure.Get("message").Str, "You have exceeded a secondary rate limit")
-}
-
-func classifyGitHub(r *throttle.Reply, v throttle.Verdict) throttle.Verdict {
-	resource := gitHubResource(r.Call)
-	if resource == "rate_limit" {
-		v.Quotas = nil // it reports on core, but is free and answers when core is spent
-	}
-	for i, q := range v.Quotas {
-		v.Quotas[i].Rule = gitHubRule(cmp.Or(q.Name, resource))
-	}
-	spent, told := r.Header.Get("X-Ratelimit-Remaining") == "0", r.Header.Get("Retry-After") != ""
-	secondary := told || !spent
-
-	switch r.StatusCode {
-	case http.StatusForbidden, http.StatusTooManyRequests:
-		body := bodyOf(r, errorBytes)
-		link := body.Get("documentation_url").Str
-		named := strings.HasSuffix(link, "secondary-rate-limits") || strings.HasSuffix(link, "abuse-rate-limits") || namesSecondaryLimit(body)
-		if secondary = secondary || named; spent || told || named || strings.Contains(link, "rate-limit") {
-			v.Kind = throttle.Throttled
-		}
-	case http.StatusOK:
-		if resource != "graphql" {
-			break
-		}
-		// The last call that passes also shows nothing remaining, so the body decides.
-		body := failureIn(r, "errors")
-		secondary = told && body.Exists() || namesSecondaryLimit(body.Get("errors.0"))
-		if secondary || hasGraphQLError(body, "type", "RATE_LIMITED", "RATE_LIMIT") {
-			v.Kind = graphQLThrottle(body)
-		}
-	}
-
-	if v.Kind == throttle.Passed {
-		return v
-	}
-	if v.Rules = []string{gitHubRule(resource)}; secondary {
-		v.Rules = []string{"in-flight"}
-	}
-	// GitHub documents the reset of a spent quota as the time to come back.
-	v.Wait, _ = retryafter.Parse(r.Header, time.Now())
-	v.Wait = cmp.Or(v.Wait, time.Minute)
-	return v
+	return !strings.HasPrefix(path, "markdown") && !strings.HasSuffix(path, "/access_tokens") && !strings.Contains(path, "/actions/runner")
 }

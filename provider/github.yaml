@@ -1,12 +1,13 @@
 # GitHub: REST and GraphQL.
 #
 # Source, January 2027: the rate-limit pages for REST and GraphQL in the github/docs repository, in revisions older
-# than those at docs.github.com.
+# than those at docs.github.com. The errors of GraphQL and "was submitted too quickly" are from users' reports.
 version: 1
 upstream: api.github.com
 keys:
   caller: "tenant|bearer|const:-"
   resource: "func:github.resource" # what X-RateLimit-Resource will say
+  endpoint: "func:github.endpoint"
 
 rules:
   - name: core
@@ -48,7 +49,7 @@ rules:
   - name: rest-points
     description: REST, at 1 point for a read and 5 for a write
     unless: {resource: graphql}
-    per: caller
+    per: [caller, endpoint]
     unit: points
     cost: func:github.points
     limit: 900/m
@@ -62,13 +63,13 @@ rules:
     limit: 2000/m
 
   - name: content-minute
-    description: POSTs and mutations
+    description: POSTs and mutations, but not those that are known to create no content
     if: {"func:github.creates-content": true}
     per: caller
     limit: 80/m
 
   - name: content-hour
-    description: POSTs and mutations
+    description: POSTs and mutations, but not those that are known to create no content
     if: {"func:github.creates-content": true}
     per: caller
     limit: 500/h

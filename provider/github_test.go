@@ -10,16 +10,20 @@ import (
 
 func TestGitHub(t *testing.T) {
 	mutation := post(gitHub+"graphql", `{"query":"# note\nmutation { addStar }"}`)
+	register, issue := post(gitHub+"orgs/o/actions/runners/registration-token", ""), post(gitHub+"repos/o/r/issues", "{}")
 	user := get(gitHub + "user")
 	checkProfile(t, "github",
 		limitCase{"search", get(gitHub + "search/issues").bearing("a"), 30,
 			[]call{get(gitHub+"api/v3/search/users").with("Authorization", "token a")},
 			[]call{get(gitHub + "search/issues").bearing("b"), get(gitHub + "search/code").bearing("a"), get(gitHub + "user").bearing("a")}},
 		limitCase{"code-search", get(gitHub + "search/code"), 10, nil, nil},
-		limitCase{"rest-points", get(gitHub + "user"), 900, nil, []call{gitHubQuery}},
+		limitCase{"rest-points", get(gitHub + "repos/o#/r/issues/#"), 900, []call{get(gitHub + "repos/a/b/issues/7/")},
+			[]call{gitHubQuery, user, get(gitHub + "repos/a/b/pulls/7"), get(gitHub + "repos/a/b/issues/7/comments"), get(gitHub + "repos/a/b/issues")}},
+		limitCase{"rest-points", get(gitHub + "repos/o/r/contents/#/f#.go"), 900, nil, nil},
+		limitCase{"rest-points", get(gitHub + "users/u#"), 900, nil, nil},
 		limitCase{"rest-points", call{method: "PATCH", url: gitHub + "user"}, 180, nil, nil},
 		limitCase{"graphql-points", post(gitHub+"graphql", `{"query":"{ search(query: \"a mutation b\") }"}`), 2000, nil, nil},
-		limitCase{"content-minute", post(gitHub+"repos/o/r/issues", "{}"), 80, []call{mutation}, []call{gitHubQuery, post(gitHub+"markdown", "")}},
+		limitCase{"content-minute", post(gitHub+"repos/o/r/issues", "{}"), 80, []call{mutation}, []call{gitHubQuery, post(gitHub+"markdown", ""), register}},
 
 		replyCase{"plain 403", user, answer{403, `{"message":"No access to 'secondary rate limit'"}`, gitHubQuota("core", 9)}, passed, 0, nil, nil},
 		replyCase{"primary", user, answer{403, `{}`, gitHubQuota("core", 0)}, throttled, 10 * time.Minute,
@@ -35,6 +39,13 @@ func TestGitHub(t *testing.T) {
 		replyCase{"GraphQL, quoted", gitHubQuery, answer{body: `{"errors":[{"message":"No user 'You have exceeded a secondary rate limit'"}]}`}, passed, 0, nil, nil},
 		replyCase{"GraphQL, part run", gitHubQuery, answer{body: `{"data":{"a":1},"errors":[{"type":"RATE_LIMITED"}]}`}, throttle.Unavailable, time.Minute, nil, nil},
 		replyCase{"GraphQL, last call", gitHubQuery, answer{200, `{"data":{"errors":[{"type":"RATE_LIMITED"}]}}`, gitHubQuota("graphql", 0)}, passed, 10 * time.Minute, nil, nil},
+		replyCase{"runner registrations", register, answer{403, `{}`, gitHubQuota("actions_runner_registration", 0)}, throttled, 10 * time.Minute, nil, []call{user}},
+		replyCase{"a resource that is not foreseen", get(gitHub + "orgs/o/novelty"), answer{403, `{}`, gitHubQuota("novelty", 0)}, throttled, 10 * time.Minute, nil, []call{user}},
+		replyCase{"too quickly", issue, answer{status: 422, body: `{"errors":[{"code":"abuse","message":"was submitted too quickly"}]}`}, throttled, time.Minute, []call{mutation}, []call{user}},
+		replyCase{"GraphQL, too quickly", mutation, answer{body: `{"data":{"createIssue":null},"errors":[{"message":"was submitted too quickly"}]}`}, throttled, time.Minute,
+			[]call{issue}, []call{gitHubQuery}},
+		replyCase{"GraphQL, part too quickly", mutation, answer{body: `{"data":{"a":{},"b":null},"errors":[{"message":"was submitted too quickly"}]}`}, unavailable, time.Minute, nil, nil},
+		replyCase{"plain 422", issue, answer{status: 422, body: `{"errors":[{"message":"no label 'was submitted too quickly'"}]}`}, passed, 0, nil, nil},
 	)
 }
 

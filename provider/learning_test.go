@@ -154,7 +154,7 @@ func TestCostsAreCorrected(t *testing.T) {
 	}{
 		{"200", provider.GitHub(), get(gitHub + "user"), answer{}, "core", nil, 1},
 		{"304", provider.GitHub(), get(gitHub + "user"), answer{status: 304}, "core", nil, 0},
-		{"304, secondary", provider.GitHub(), get(gitHub + "user"), answer{status: 304}, "rest-points", nil, 1},
+		{"304, secondary", provider.GitHub(), get(gitHub + "user"), answer{status: 304}, "rest-points", []string{"GET user"}, 1},
 		{"no usage", provider.OpenAI(), chat("m"), answer{body: `{"tool":{"usage":{"total_tokens":9}}}`}, "tokens", []string{"m"}, 1000},
 		{"usage", provider.OpenAI(), chat("m"), answer{body: `{"usage": {"total_tokens": 42},"metadata":{"usage":"x"}}`}, "tokens", []string{"m"}, 42},
 		{"stream", provider.OpenAI(), chat("m"), answer{200, padding + "data: {\"usage\":{\"total_tokens\":42}}\n\ndata: [DONE]\n\n", events}, "tokens", []string{"m"}, 42},

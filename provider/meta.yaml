@@ -17,7 +17,12 @@ upstreams:
     rules:
       # The size of these depends on an app's audience. Error codes and usage headers pause them.
       - &scopes
-        - {name: app, description: Every call, limit: unlimited}
+        - name: app
+          description: Every call but messaging and ad accounts, which have limits of their own
+          unless:
+            - path: ["*/messages", "*/marketing_messages", "*/conversations", "*/messenger_profile", "*/custom_user_settings", "*/act_*"]
+            - "func:meta.sends-messages": true
+          limit: unlimited
         - {name: token, description: Every call, per: caller, limit: unlimited}
         - {name: use-case, description: Every call, per: use-case, limit: unlimited}
 
@@ -89,6 +94,8 @@ upstreams:
           kind: final
           if:
             - {"body:error.code": 4, "body:error.error_subcode": 2018354} # a marketing message ahead of its cadence
+            - {"body:error.code": 4, "body:error.error_subcode": 2207051} # an Instagram post taken for spam, which may have appeared
+            - {"body:error.code": 17, "body:error.error_subcode": 1885172} # the day's changes to a spending limit
             - {"body:error.code": 9, "body:error.error_subcode": 2018352} # too many opt-in requests
             - {"body:error.code": 613, "body:error.error_subcode": 1893016} # a repeated opt-in request
             - {"body:error.code": 613, "body:error.error_subcode": 2018338} # an abuse warning

@@ -51,7 +51,8 @@ func TestMeta(t *testing.T) {
 		limitCase{"instagram-send", post("graph.instagram.com/v27.0/1/messages", "{}"), 100, nil, nil},
 
 		replyCase{"613", text("1"), graphError(400, 613, 2534040), throttled, backoff, nil, []call{text("2")}},
-		replyCase{"app", feed, graphError(403, 4, 0), throttled, time.Minute, []call{text("2")}, nil},
+		replyCase{"app", feed, graphError(403, 4, 0), throttled, time.Minute,
+			[]call{get(graph + "2/feed").bearing("b")}, []call{text("2"), get(graph + "2/conversations"), get(graph + "act_1/ads"), batch(1)}},
 		replyCase{"token", feed, graphError(400, 32, 0), throttled, time.Minute, []call{text("2").bearing("a")}, []call{feed.bearing("b")}},
 		replyCase{"Retry-After", feed, graphError(429, 17, 0).with("Retry-After", "7"), throttled, 7 * time.Second, nil, nil},
 		replyCase{"regain", text("1"),
@@ -70,6 +71,9 @@ func TestMeta(t *testing.T) {
 		replyCase{"quoted in a page", text("1"), answer{status: 400, body: `<p>{"error":{"code":4}}`}, passed, 0, nil, nil},
 		replyCase{"batch item", post(graph, "batch=[]"), answer{body: `[{"code":400,"body":"{\"error\":{\"code\":4}}"}]`}, passed, 0, nil, nil},
 		replyCase{"whole batch", post(graph, "batch=[]"), graphError(400, 4, 0), throttle.Unavailable, time.Minute, nil, nil},
+		replyCase{"app, on a message", whatsApp("1", "5"), graphError(400, 4, 0), throttled, time.Minute, nil, []call{text("2")}},
+		replyCase{"Instagram spam block", post(graph+"1/media_publish", ""), graphError(400, 4, 2207051), final, 0, nil, []call{feed}},
+		replyCase{"spending limit", post(graph+"act_1", ""), graphError(400, 17, 1885172), final, 0, nil, []call{get(graph + "act_1/ads")}},
 	)
 }
 

@@ -21,20 +21,33 @@ import (
 func OpenAI() throttle.Destination { return builtIn("openai")[0] }
 
 func addOpenAI(f profile.Funcs) {
+	answers := newOutputs()
 	f.Keys["openai.model"] = modelOf
-	f.Costs["openai.tokens"] = openAITokens
-	f.Classifiers["openai.usage"] = readOpenAIUsage
+	f.Costs["openai.tokens"] = answers.openAITokens
+	f.Classifiers["openai.usage"] = answers.readOpenAIUsage
 }
 
-func openAITokens(c *throttle.Call) int64 {
-	output := wholeNumber(c, "max_output_tokens")
-	if !strings.HasSuffix(c.Request.URL.Path, "/responses") {
-		output = max(wholeNumber(c, "max_completion_tokens"), wholeNumber(c, "max_tokens"))
+// openAITokens follows what OpenAI takes when a call arrives: the larger of the
+// prompt and the maximum, or for a call to /responses only the prompt. Where the
+// maximum is not taken, the answer's usual length is added.
+func (o *outputs) openAITokens(c *throttle.Call) int64 {
+	prompt := promptTokens(c.Body())
+	most, taken := openAIMaximum(c)
+	if taken {
+		return max(prompt, most)
 	}
-	return max(promptTokens(c), output)
+	return prompt + o.expected(c, most, prompt, 0)
 }
 
-func readOpenAIUsage(r *throttle.Reply, v throttle.Verdict) throttle.Verdict {
+func openAIMaximum(c *throttle.Call) (most int64, taken bool) {
+	if strings.HasSuffix(c.Request.URL.Path, "/responses") {
+		return wholeNumber(c, "max_output_tokens"), false
+	}
+	most = max(wholeNumber(c, "max_completion_tokens"), wholeNumber(c, "max_tokens"))
+	return most, most > 0
+}
+
+func (o *outputs) readOpenAIUsage(r *throttle.Reply, v throttle.Verdict) throttle.Verdict {
 	for i, q := range v.Quotas {
 		// The headers may be about a day, which shows in how slowly they refill.
 		// Such a quota is followed, but does not size the minute's budget.
@@ -45,7 +58,17 @@ func readOpenAIUsage(r *throttle.Reply, v throttle.Verdict) throttle.Verdict {
 	}
 	switch {
 	case succeeded(r) && r.Call.Request.Method == http.MethodPost:
-		v.AtEnd = usageAtEnd(r, func(usage gjson.Result) []throttle.Cost { return counted("tokens", usage.Get("total_tokens"), 0) })
+		most, taken := openAIMaximum(r.Call)
+		kind, limit := kindOf(r.Call, most), reportedLimit(&v, "tokens")
+		v.AtEnd = usageAtEnd(r, func(usage gjson.Result) (end throttle.Verdict) {
+			if total := usage.Get("total_tokens"); total.Type == gjson.Number {
+				end.Used = []throttle.Cost{{Unit: "tokens", Amount: usable(total)}}
+			}
+			if end.Used != nil && !taken {
+				o.learn(kind, max(usable(usage.Get("completion_tokens")), usable(usage.Get("output_tokens"))), limit)
+			}
+			return end
+		})
 	case r.StatusCode == http.StatusTooManyRequests:
 		v.Used = []throttle.Cost{{Unit: "tokens"}} // if any were charged, the headers show it
 	}

@@ -44,6 +44,7 @@ signs:
       - "body:error.message": Request too large* # this one has the ordinary code
     kind: final
   - status: 503
+    unless: {"header:X-Should-Retry": false}
     if: {"body:error.code": [server_is_overloaded, slow_down]}
     kind: throttled
 

@@ -42,5 +42,6 @@ signs:
       - "body:errors": &variant-cap Daily variant creation limit* # it has no code
       - "body:errors.*": *variant-cap
     kind: final
+  - {status: 430, kind: throttled} # its guard against traffic that looks hostile
 
 classify: func:shopify.buckets # reads the buckets' state, and GraphQL's errors and costs

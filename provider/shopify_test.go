@@ -30,6 +30,7 @@ func TestShopify(t *testing.T) {
 		replyCase{"too costly", shopifyQuery, answer{body: `{"errors":[{"extensions":{"code":"MAX_COST_EXCEEDED"}}]}`}, final, 0, nil, nil},
 		replyCase{"cost at the end", shopifyQuery, answer{body: `{"data":{"a":"THROTTLED"},` + shopifyCost(700, "3", 300) + `}`}, passed, 4 * time.Second, nil, nil},
 		replyCase{"cost in the data", shopifyQuery, answer{body: `{"data":{` + shopifyCost(700, "3", 0) + `}}`}, passed, 0, nil, nil},
+		replyCase{"430", get(shop + "a.json"), answer{status: 430}, throttled, backoff, nil, []call{get("b.myshopify.com/admin/api/x/a.json")}},
 	)
 }
 

@@ -1,8 +1,8 @@
 # Slack: the Web API, and incoming webhooks.
 #
 # Sources, January 2027: docs.slack.dev/apis/web-api/rate-limits for the tiers and posting, and slackapi/java-slack-sdk
-# for each method's tier. The figures for history on "unlisted", profiles and webhooks are from others' copies of
-# Slack's pages, and are not confirmed there.
+# for each method's tier, corrected in places from slack-ruby/slack-api-ref. The figures for history on "unlisted",
+# profiles and webhooks are from others' copies of Slack's pages, and are not confirmed there.
 version: 1
 upstreams:
   - name: slack
@@ -23,7 +23,7 @@ upstreams:
           api-method: &tier-1 [
             admin.apps.uninstall, admin.conversations.restrictAccess.removeGroup,
             admin.conversations.whitelist.remove, admin.teams.create, admin.usergroups.addChannels,
-            admin.users.unsupportedVersions.export, apps.connections.open, apps.manifest.create, apps.manifest.delete,
+            admin.users.unsupportedVersions.export, apps.icon.set, apps.manifest.create, apps.manifest.delete,
             apps.manifest.update, apps.uninstall, conversations.acceptSharedInvite, conversations.approveSharedInvite,
             conversations.declineSharedInvite, conversations.listConnectInvites, rtm.connect, rtm.start,
             team.externalTeams.disconnect, tooling.tokens.rotate]
@@ -36,9 +36,9 @@ upstreams:
           api-method: &tier-3 [
             admin.apps.activities.list, admin.apps.config.set, admin.functions.permissions.lookup,
             admin.functions.permissions.set, admin.roles.listAssignments, admin.teams.admins.list, admin.teams.list,
-            admin.teams.owners.list, admin.teams.settings.info, admin.teams.settings.setName, admin.users.list,
+            admin.teams.owners.list, admin.teams.settings.info, admin.teams.settings.setName, apps.connections.open,
             apps.manifest.export, apps.manifest.validate, assistant.threads.setSuggestedPrompts,
-            assistant.threads.setTitle, auth.revoke, bookmarks.list, bots.info, canvases.access.delete,
+            assistant.threads.setTitle, auth.revoke, bookmarks.list, bots.info, calls.*, canvases.access.delete,
             canvases.access.set, canvases.delete, canvases.edit, canvases.sections.lookup, chat.delete,
             chat.deleteScheduledMessage, chat.meMessage, chat.scheduleMessage, chat.scheduledMessages.list,
             chat.unfurl, chat.update, conversations.info, conversations.invite, conversations.join,
@@ -46,8 +46,8 @@ upstreams:
             files.list, files.revokePublicURL, files.sharedPublicURL, functions.completeError,
             functions.completeSuccess, oauth.v2.exchange, openid.connect.userInfo, reactions.add, reactions.get,
             slackLists.access.delete, slackLists.access.set, slackLists.items.create, slackLists.items.update,
-            stars.list, team.billing.info, team.info, team.preferences.list, team.profile.get, users.getPresence,
-            users.identity, users.lookupByEmail]
+            stars.list, team.billing.info, team.info, team.preferences.list, team.profile.get, users.conversations,
+            users.getPresence, users.identity, users.lookupByEmail]
 
       - name: tier-4
         description: Methods of tier 4
@@ -56,12 +56,12 @@ upstreams:
         if:
           api-method: &tier-4 [
             admin.auth.policy.assignEntities, admin.auth.policy.getEntities, admin.auth.policy.removeEntities,
-            admin.users.getExpiration, admin.users.session.clearSettings, admin.users.session.getSettings,
-            admin.users.session.setSettings, api.test, apps.event.authorizations.list, chat.appendStream,
-            chat.postEphemeral, conversations.members, dialog.open, files.completeUploadExternal,
-            files.getUploadURLExternal, files.info, oauth.access, oauth.v2.access, openid.connect.token,
-            slackLists.download.get, users.info, users.profile.get, views.open, views.publish, views.push,
-            views.update]
+            admin.users.getExpiration, admin.users.list, admin.users.session.clearSettings,
+            admin.users.session.getSettings, admin.users.session.setSettings, api.test,
+            apps.event.authorizations.list, chat.appendStream, chat.postEphemeral, conversations.members, dialog.open,
+            files.completeUploadExternal, files.getUploadURLExternal, files.info, oauth.access, oauth.v2.access,
+            openid.connect.token, slackLists.download.get, users.info, users.profile.get, views.open, views.publish,
+            views.push, views.update]
 
       - name: tier-special
         description: "`auth.test`, `chat.getPermalink` and `assistant.threads.setStatus`"

@@ -8,6 +8,11 @@ import (
 func TestSlack(t *testing.T) {
 	checkProfile(t, "slack",
 		limitCase{"tier-1", post(slackAPI+"rtm.connect", ""), 1, nil, nil},
+		limitCase{"tier-1", post(slackAPI+"apps.icon.set", ""), 1, nil, nil},
+		limitCase{"tier-3", post(slackAPI+"apps.connections.open", ""), 50, nil, nil},
+		limitCase{"tier-3", get(slackAPI + "users.conversations"), 50, nil, nil},
+		limitCase{"tier-3", post(slackAPI+"calls.participants.add", ""), 50, nil, nil},
+		limitCase{"tier-4", get(slackAPI + "admin.users.list"), 100, nil, nil},
 		limitCase{"tier-2", post(slackAPI+"not.known", ""), 20, nil, []call{get(slackAPI + "users.list")}},
 		limitCase{"tier-3", post(slackAPI+"chat.update", "token=a"), 50,
 			[]call{post(slackAPI+"chat.update", "{}").bearing("a"), get(slackAPI + "chat.update?token=a")},

@@ -94,6 +94,7 @@ rules:
     limit: 10000/s
 
 signs:
+  - {status: 429, if: {"header:Stripe-Should-Retry": false}, kind: final}
   - status: 429
     if: {"header:Stripe-Rate-Limited-Reason": [global-rate, global-concurrency]}
     kind: throttled
@@ -102,6 +103,8 @@ signs:
     if: {"header:Stripe-Rate-Limited-Reason": [endpoint-rate, endpoint-concurrency]}
     kind: throttled
     pause: endpoint
-  - status: 429
-    if: {"header:Stripe-Rate-Limited-Reason": "", "body:error.code": lock_timeout}
+  - status: 429 # these are about one object
+    if:
+      - {"header:Stripe-Rate-Limited-Reason": resource-specific}
+      - {"header:Stripe-Rate-Limited-Reason": "", "body:error.code": lock_timeout}
     kind: busy

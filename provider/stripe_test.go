@@ -28,5 +28,8 @@ func TestStripe(t *testing.T) {
 			[]call{get(stripe + "prices")}, []call{charge.with("Stripe-Account", "acct_1")}},
 		replyCase{"endpoint", charge, answer{status: 429}.with("Stripe-Rate-Limited-Reason", "endpoint-concurrency"), throttled, backoff, nil, []call{get(stripe + "prices")}},
 		replyCase{"lock", charge, answer{status: 429, body: `{"error":{"code":"lock_timeout"}}`}, throttle.Busy, 0, nil, nil},
+		replyCase{"one object", post(stripe+"subscriptions/sub_1", ""), answer{status: 429}.with("Stripe-Rate-Limited-Reason", "resource-specific"), busy, 0, nil,
+			[]call{post(stripe+"subscriptions/sub_2", "")}},
+		replyCase{"told not to retry", charge, answer{status: 429}.with("Stripe-Should-Retry", "false").with("Stripe-Rate-Limited-Reason", "global-rate"), final, 0, nil, nil},
 	)
 }

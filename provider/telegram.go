@@ -30,18 +30,31 @@ func telegramMethod(c *throttle.Call) string { return strings.ToLower(c.PathValu
 
 func isTelegramMessage(c *throttle.Call) bool {
 	method := telegramMethod(c)
-	if method == "sendchataction" || method == "sendmessagedraft" {
+	if method == "sendchataction" || method == "sendgift" || strings.HasSuffix(method, "draft") {
 		return false
 	}
 	return strings.HasPrefix(method, "send") || strings.HasPrefix(method, "forward") || strings.HasPrefix(method, "copy")
 }
 
-func chatOf(c *throttle.Call) string { return strings.ToLower(strings.TrimSpace(param(c, "chat_id"))) }
-
-// telegramMessages counts each item of an album, which has ten at most, as a message.
-func telegramMessages(c *throttle.Call) int64 {
-	if !strings.EqualFold(c.PathValue("method"), "sendMediaGroup") {
-		return 1
+// chatOf returns the chat, which for a gift may be given as a user.
+func chatOf(c *throttle.Call) string {
+	chat := param(c, "chat_id")
+	if chat == "" && telegramMethod(c) == "sendgift" {
+		chat = param(c, "user_id")
 	}
-	return min(max(looseJSON(param(c, "media")).Get("#").Int(), 1), 10)
+	return strings.ToLower(strings.TrimSpace(chat))
+}
+
+// telegramMessages counts the messages that a call sends.
+func telegramMessages(c *throttle.Call) int64 {
+	count := func(list string, most int64) int64 {
+		return min(max(looseJSON(param(c, list)).Get("#").Int(), 1), most)
+	}
+	switch telegramMethod(c) {
+	case "sendmediagroup":
+		return count("media", 10)
+	case "copymessages", "forwardmessages":
+		return count("message_ids", 100)
+	}
+	return 1
 }

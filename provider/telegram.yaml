@@ -23,6 +23,7 @@ rules:
     if: {"func:telegram.is-message": true, "func:telegram.to-group": true}
     per: [bot, chat]
     cost: func:telegram.messages
+    max_cost: 20 # Telegram accepts a call that forwards 100, so one must fit
     limit: 20/m
 
   - name: broadcast
@@ -32,6 +33,7 @@ rules:
     unless: &paid {"param:allow_paid_broadcast": ["true", "t", "1"]}
     per: bot
     cost: func:telegram.messages
+    max_cost: 30
     limit: 30/s
 
   - name: paid-broadcast
@@ -56,4 +58,7 @@ rules:
     exempt: true
 
 signs:
-  - {status: 429, kind: throttled, pause: chat, wait: "body:parameters.retry_after"}
+  - <<: &throttle {status: 429, pause: chat, wait: "body:parameters.retry_after"}
+    if: {path: ["*/copyMessages", "*/forwardMessages"]} # the server sends these one by one, so some may have gone
+    kind: unavailable
+  - {<<: *throttle, kind: throttled}

@@ -2,6 +2,7 @@ package provider
 
 import (
 	"bytes"
+	"io"
 	"regexp"
 	"strings"
 
@@ -15,7 +16,11 @@ var snapshot = regexp.MustCompile(`^-(\d{4}-\d\d-\d\d|\d{8}|latest)$`)
 
 // modelOf returns the model without the date of a snapshot, which shares its limits.
 func modelOf(c *throttle.Call) string {
-	model := strings.ToLower(strings.TrimSpace(c.Field("model")))
+	model := c.Field("model")
+	if model == "" { // SDKs write it after the messages, which may be longer than MaxBody
+		model = gjson.GetBytes(wholeBody(c), "model").Str
+	}
+	model = strings.ToLower(strings.TrimSpace(model))
 	for _, suffix := range [...]string{"-2006-01-02", "-20060102", "-latest"} {
 		if at := len(model) - len(suffix); at > 0 && model[at] == '-' && snapshot.MatchString(model[at:]) {
 			return model[:at]
@@ -24,11 +29,30 @@ func modelOf(c *throttle.Call) string {
 	return model
 }
 
+// wholeBody returns all of a JSON body if the request can give a copy, and
+// otherwise what [throttle.Call.Body] does.
+func wholeBody(c *throttle.Call) []byte {
+	const longest = 64 << 20 // more than these providers accept
+	start, req := c.Body(), c.Request
+	if req.GetBody == nil || req.ContentLength <= int64(len(start)) || req.ContentLength > longest || !bytes.HasPrefix(start, []byte("{")) {
+		return start
+	}
+	body, err := req.GetBody()
+	if err != nil {
+		return start
+	}
+	defer body.Close()
+	whole := make([]byte, req.ContentLength)
+	if _, err := io.ReadFull(body, whole); err != nil {
+		return start
+	}
+	return whole
+}
+
 // promptTokens estimates a JSON body at four bytes a token. A file in base64
 // costs far less than its length, so it counts as one ordinary image.
-func promptTokens(c *throttle.Call) int64 {
+func promptTokens(body []byte) int64 {
 	const fileBytes = 4 * 1500
-	body := c.Body()
 	size := len(body)
 	for {
 		_, after, found := bytes.Cut(body, []byte(`data`))
@@ -49,31 +73,27 @@ func promptTokens(c *throttle.Call) int64 {
 }
 
 // wholeNumber reads a field, which is zero unless it is a usable count.
-func wholeNumber(c *throttle.Call, field string) int64 {
-	return min(max(gjson.Parse(c.Field(field)).Int(), 0), budget.MaxUnits)
+func wholeNumber(c *throttle.Call, field string) int64 { return usable(gjson.Parse(c.Field(field))) }
+
+func usable(count gjson.Result) int64 { return min(max(count.Int(), 0), budget.MaxUnits) }
+
+func isEventStream(r *throttle.Reply) bool {
+	return strings.HasPrefix(r.Header.Get("Content-Type"), "text/event-stream")
 }
 
-// usageAtEnd returns a Verdict.AtEnd that corrects a call's cost by the usage
-// with which its response or stream of events ends.
-func usageAtEnd(r *throttle.Reply, costs func(usage gjson.Result) []throttle.Cost) func([]byte) throttle.Verdict {
-	stream := strings.HasPrefix(r.Header.Get("Content-Type"), "text/event-stream")
+// usageAtEnd returns a Verdict.AtEnd that hands read the usage with which a
+// response or stream of events ends.
+func usageAtEnd(r *throttle.Reply, read func(usage gjson.Result) throttle.Verdict) func([]byte) throttle.Verdict {
+	stream := isEventStream(r)
 	return func(tail []byte) throttle.Verdict {
 		if !stream {
-			return throttle.Verdict{Used: costs(lastMember(tail, "usage"))}
+			return read(lastMember(tail, "usage"))
 		}
 		// In events, what the model wrote is inside strings, where quotes are escaped.
 		key := []byte(`"usage":`)
 		if i := bytes.LastIndex(tail, key); i >= 0 && bytes.IndexByte(tail[i:], '\n') > 0 {
-			return throttle.Verdict{Used: costs(gjson.ParseBytes(tail[i+len(key):]))}
+			return read(gjson.ParseBytes(tail[i+len(key):]))
 		}
 		return throttle.Verdict{}
 	}
-}
-
-// counted returns a cost for a count that is there.
-func counted(unit string, count gjson.Result, extra int64) []throttle.Cost {
-	if count.Type != gjson.Number {
-		return nil
-	}
-	return []throttle.Cost{{Unit: unit, Amount: count.Int() + extra}}
 }

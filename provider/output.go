@@ -1,0 +1,82 @@
+package provider
+
+import (
+	"hash/maphash"
+	"math/bits"
+	"sync"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/throttle/throttle"
+)
+
+// outputs learns how many tokens a language model's answers really have. A call
+// that reserves too few leaves a debt, which even urgent calls must wait for.
+type outputs struct {
+	mu     sync.Mutex // makes learn's read and write one step
+	byKind *lru.Cache[callKind, output]
+}
+
+// A callKind is a model and the rough size of the maximum that a call names,
+// which tells a short task from a long one.
+type callKind struct {
+	model uint64
+	scale int
+}
+
+type output struct {
+	usual float64
+	limit int64 // of the budget, as last reported; zero if unknown
+}
+
+func newOutputs() *outputs { return &outputs{byKind: newCache[callKind, output]()} }
+
+func kindOf(c *throttle.Call, most int64) callKind {
+	return callKind{maphash.String(hashSeed, modelOf(c)), bits.Len64(uint64(most))}
+}
+
+// expected returns the output to reserve for a call that reserves prompt tokens
+// of the same budget. most is the call's maximum, or zero.
+func (o *outputs) expected(c *throttle.Call, most, prompt, firstGuess int64) int64 {
+	tokens := firstGuess
+	if learned, ok := o.byKind.Get(kindOf(c, most)); ok {
+		if tokens = int64(learned.usual); learned.limit > 0 {
+			tokens = min(tokens, max(0, learned.limit/2-prompt)) // a guess must never make a call too costly to send
+		}
+	}
+	if most > 0 {
+		return min(tokens, most)
+	}
+	return tokens
+}
+
+// learn takes in one answer. It rises faster than it falls, since short answers
+// arrive first, and since reserving too much only delays a call.
+func (o *outputs) learn(kind callKind, tokens, limit int64) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	used := float64(tokens)
+	learned, known := o.byKind.Get(kind)
+	switch {
+	case !known:
+		learned.usual = used
+	case used > learned.usual:
+		learned.usual += (used - learned.usual) / 4
+	default:
+		learned.usual += (used - learned.usual) / 16
+	}
+	if limit > 0 {
+		learned.limit = limit
+	}
+	o.byKind.Add(kind, learned)
+}
+
+// reportedLimit returns the size that a verdict gives a rule, or zero.
+func reportedLimit(v *throttle.Verdict, rule string) int64 {
+	for _, q := range v.Quotas {
+		if q.Rule == rule {
+			return q.Limit
+		}
+	}
+	return 0
+}
