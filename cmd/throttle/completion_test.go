@@ -29,7 +29,7 @@ func TestCompletionInRealShells(t *testing.T) {
 				t.Fatal(err)
 			}
 			env := append(os.Environ(), "SCRIPT="+tempFile(t, string(script)), "HOME="+t.TempDir())
-			for line, want := range map[string]string{"throttle pro": "proxy", "throttle proxy --body-m": "--body-memory", "throttle completion fi": "fish"} {
+			for line, want := range map[string]string{"throttle prox": "proxy", "throttle proxy --body-m": "--body-memory", "throttle completion fi": "fish"} {
 				cmd := exec.CommandContext(t.Context(), shell, "-c", complete)
 				cmd.Env = append(env, "LINE="+line)
 				if got, err := cmd.CombinedOutput(); err != nil || strings.TrimSpace(string(got)) != want {
