@@ -161,6 +161,27 @@ func TestSIGTERM(t *testing.T) {
 	}
 }
 
+func TestReloadAndShutdownWithRedis(t *testing.T) {
+	head := serve(t, throttletest.Enforcing()) + "redis: {timeout: 30s, url: 'redis://" + redistest.Start(t).Addr + "'"
+	config := tempFile(t, head+"}\nrules: [limit: 1/h]")
+	p := startProxy(t, config)
+	write(t, config, head+", outage: refuse}\nrules: [limit: 9/h]")
+	p.signal(syscall.SIGHUP)
+	if line := p.await("reload failed"); !strings.Contains(line.Error, "needs a restart") {
+		t.Errorf("a new outage policy: %+v", line)
+	}
+	write(t, config, head+"}\nrules: [limit: 3/h]")
+	p.signal(syscall.SIGHUP)
+	p.await("reloaded")
+	if got := p.passes(5); got != 3 {
+		t.Errorf("%d calls passed, want 3", got)
+	}
+	p.signal(syscall.SIGTERM)
+	if err := p.wait(); err != nil {
+		t.Errorf("the exit was %v", err)
+	}
+}
+
 // The window is an hour, so that no delay on a loaded machine can change a count.
 func TestSurvivorOfTwoProxiesKeepsToTheQuota(t *testing.T) {
 	const quota, killAt, workers = 200, 80, 4

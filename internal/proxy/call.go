@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
@@ -120,16 +119,6 @@ func (c *call) retriesAreSpent() bool {
 func forbidRetry(h http.Header) {
 	h.Set("X-Should-Retry", "false")
 	h.Set("Stripe-Should-Retry", "false")
-}
-
-// fail ends a call that has no response.
-func (c *call) fail(w http.ResponseWriter, r *http.Request, err error) {
-	c.proxy.dropIfGone(r, c.sending)
-	// A retry would only wait again, unless it is to reach the proxy that replaces us.
-	if errors.Is(err, throttle.ErrWaitTooLong) && !c.proxy.draining.Load() {
-		forbidRetry(w.Header())
-	}
-	c.proxy.failed(w, r, c.upstream, err)
 }
 
 // buffers saves allocating 32 KiB for each body that is copied.

@@ -26,17 +26,20 @@ func (p *Proxy) answer(w http.ResponseWriter, bad *problem) {
 	_, _ = w.Write(body) // fails only if the client has gone
 }
 
-// failed answers a call that has no response from its upstream.
-func (p *Proxy) failed(w http.ResponseWriter, r *http.Request, u *upstream, err error) {
-	bad := &problem{Host: u.URL.Host}
+// fail answers a call that has no response from its upstream.
+func (c *call) fail(w http.ResponseWriter, r *http.Request, err error) {
+	p, bad := c.proxy, &problem{Host: c.URL.Host}
+	p.dropIfGone(r, c.sending)
 	switch refusal, refused := errors.AsType[*throttle.Error](err); {
 	case refused:
 		bad = answers.OfRefusal(refusal.Err, bad.Host, refusal.Rule, refusal.RetryAt)
+		// A retry would only wait again, unless it is to reach the proxy that replaces us.
+		if errors.Is(err, throttle.ErrWaitTooLong) && !p.draining.Load() {
+			forbidRetry(w.Header())
+		}
 	case errors.Is(context.Cause(r.Context()), errCutOff):
 		bad.Status, bad.Reason = http.StatusServiceUnavailable, "shut_down"
 		bad.Detail = "the proxy shut down; the call may have been sent"
-	case r.Context().Err() != nil:
-		panic(http.ErrAbortHandler) // the client has gone; returning would write a 200
 	default:
 		p.log.Warn("the upstream failed", "host", bad.Host, "error", scrub(throttle.Redact(err).Error()))
 		bad.Status, bad.Reason = http.StatusBadGateway, "upstream_failed"

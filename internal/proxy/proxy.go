@@ -102,13 +102,11 @@ func (p *Proxy) enforce(file *configfile.File) error {
 		return err
 	}
 	// Calls may still wait for an upstream that is gone. Without its rules, they
-	// would all go at once. A wildcard that covers its host takes over.
+	// would all go at once.
 	config := file.Config
 	config.Destinations = slices.Clone(config.Destinations)
 	for _, old := range p.config.Destinations {
-		stays := slices.ContainsFunc(config.Destinations, func(d throttle.Destination) bool { return d.Host == old.Host })
-		covered := slices.ContainsFunc(file.Upstreams, func(u configfile.Upstream) bool { return u.Covers(strings.TrimSuffix(old.Host, ":"+u.URL.Port())) })
-		if !stays && !covered {
+		if !hasRulesFor(file, old.Host) {
 			config.Destinations = append(config.Destinations, old)
 		}
 	}
@@ -118,6 +116,17 @@ func (p *Proxy) enforce(file *configfile.File) error {
 	p.config = config
 	p.routes.Store(routes)
 	return nil
+}
+
+// hasRulesFor reports whether the file has the destination, or a wildcard that covers it.
+func hasRulesFor(file *configfile.File, destination string) bool {
+	for i, u := range file.Upstreams {
+		hostname := strings.TrimSuffix(destination, ":"+u.URL.Port())
+		if file.Config.Destinations[i].Host == destination || u.Covers(strings.Replace(hostname, "*", "any", 1)) {
+			return true
+		}
+	}
+	return false
 }
 
 // newRoutes checks what only the proxy asks of a file, and separates its hosts.
@@ -171,5 +180,5 @@ func (p *Proxy) dropIfGone(r *http.Request, sending bool) {
 	}
 	p.metrics.hangUps.WithLabelValues(stage).Inc()
 	p.log.Debug("a client hung up", "stage", stage)
-	panic(http.ErrAbortHandler)
+	panic(http.ErrAbortHandler) // returning would write a 200
 }

@@ -2,12 +2,15 @@ package proxy
 
 import (
 	"bufio"
+	"errors"
 	"io"
 	"net/http"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/throttle/throttle"
 )
 
 func TestForwardsTheRequestAsItIs(t *testing.T) {
@@ -171,6 +174,9 @@ func TestDrain(t *testing.T) {
 		r.expect(<-soon, 200, "")
 		if err := r.stop(); err != nil {
 			t.Error(err)
+		}
+		if _, err := r.transport.RoundTrip(request("/", nil)); !errors.Is(err, throttle.ErrClosed) {
+			t.Errorf("the Transport is still open: %v", err)
 		}
 	})
 }

@@ -102,10 +102,12 @@ func TestLinksLeadBackOnlyToTheSameHost(t *testing.T) {
 }
 
 func TestAWildcardTakesOverFromAnUpstreamThatIsGone(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, "{version: 1, upstream: 'http://a.desk.example', rules: [limit: 1/h]}", nil)
-		if err := r.Reload(file(wildcard + "rules: [limit: 3/h]")); err != nil || r.passes("/a.desk.example/") != 3 {
-			t.Errorf("%d calls arrived: %v", len(r.arrived()), err)
-		}
-	})
+	for _, old := range []string{"a.eu.desk.example", "*.eu.desk.example"} {
+		synctest.Test(t, func(t *testing.T) {
+			r := newRig(t, "{version: 1, upstream: 'http://"+old+"', rules: [limit: 1/h]}", nil)
+			if err := r.Reload(file(wildcard + "rules: [limit: 3/h]")); err != nil || r.passes("/a.eu.desk.example/") != 3 {
+				t.Errorf("after %s, %d calls arrived: %v", old, len(r.arrived()), err)
+			}
+		})
+	}
 }

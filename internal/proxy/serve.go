@@ -22,8 +22,11 @@ const (
 var errCutOff = errors.New("calls were still open at the end of the drain time")
 
 // Serve forwards the requests that come to l until ctx ends, and then drains for
-// at most the given time. admin, which may be nil, gets health and metrics.
-func (p *Proxy) Serve(ctx context.Context, l, admin net.Listener, drain time.Duration) error {
+// at most the given time. admin, which may be nil, gets health and metrics. The
+// proxy takes no calls after Serve has returned.
+func (p *Proxy) Serve(ctx context.Context, l, admin net.Listener, drain time.Duration) (err error) {
+	// Last of all, so that the store learns of every call that has ended.
+	defer func() { err = errors.Join(err, p.transport.Close()) }()
 	calls, cutOff := context.WithCancelCause(context.Background())
 	defer cutOff(nil)
 	failed := make(chan error, 2)
