@@ -20,7 +20,7 @@ import (
 func TestKnownBacklogWhenTheWayOutVaries(t *testing.T) {
 	for _, back := range []time.Duration{40 * time.Millisecond, 400 * time.Millisecond} {
 		quotas := suite.Select(suite.Only("(fixed|log|counter) 100/1s"), scenario.Standard.Quotas)
-		neverThrottled(t, suite.Simulate(t, quotas, func(_ *testing.T, q scenario.Quota) outcome {
+		neverThrottled(t, suite.Simulate(t, quotas, func(t *testing.T, q scenario.Quota) outcome {
 			var mu sync.Mutex
 			rng, provider := rand.New(rand.NewPCG(1, 0)), throttletest.Enforcing(q.Algorithm())
 			base := load.Transport(func(req *http.Request) (*http.Response, error) {
@@ -29,7 +29,7 @@ func TestKnownBacklogWhenTheWayOutVaries(t *testing.T) {
 				mu.Unlock()
 				time.Sleep(min(40*time.Millisecond+out, clients.Limit(q).Slack()))
 				defer time.Sleep(back)
-				return provider.RoundTrip(req)
+				return provider.RoundTrip(req.WithContext(t.Context())) // or it would report the request as written only now
 			})
 			return outcome{Result: clients.Ours.Start(load.SimulatedURL, base, q).Backlog(knownWindows*q.N, workers), cell: scenario.Cell{Quota: q}}
 		}))
