@@ -213,6 +213,15 @@ func (m *Meter) Spent(now Instant) int64 {
 	return m.held + m.spent(now)
 }
 
+// SpentSince reports whether a window has n units or more that are dated after t.
+func (m *Meter) SpentSince(t Instant, n int64) bool {
+	t += m.limit.lifetime()
+	for i := len(m.window.log) - 1; i >= 0 && n > 0 && m.window.log[i].expires > t; i-- {
+		n -= m.window.log[i].units
+	}
+	return n <= 0 && !m.limit.ByClock()
+}
+
 // Charges calls yield for all that is spent or held, with its [Limit.Term] and its
 // units. Charging each to an empty store reproduces the account.
 func (m *Meter) Charges(now Instant, yield func(term time.Duration, units int64)) {

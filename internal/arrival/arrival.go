@@ -1,5 +1,6 @@
-// Package arrival narrows down when a call reached its provider, which is when
-// the provider counted it. Time is an argument, and nothing here locks.
+// Package arrival estimates when a call reached its provider, which is when the
+// provider counted it. Too late an estimate wastes quota, and too early a one gets
+// a later call throttled. Time is an argument, and nothing here locks.
 package arrival
 
 import (
@@ -11,12 +12,12 @@ import (
 const (
 	tripsToTrust = 20
 	tripsInBatch = 32
+	neighbours   = 3
 )
 
-// Network is what has been seen of the way to one provider. The zero Network has
-// seen nothing.
+// Network sums up the round trips to one provider. The zero Network has seen none.
 type Network struct {
-	// Silent means that nothing says when a request is written.
+	// Silent means that the base transport does not report when it writes a request.
 	Silent bool
 
 	trips    int
@@ -26,7 +27,7 @@ type Network struct {
 	spread   time.Duration // how much longer than the quickest they have lately been
 }
 
-// Observe takes in a round trip.
+// Observe records a round trip.
 func (n *Network) Observe(roundTrip time.Duration) {
 	if n.trips == 0 || roundTrip < n.quickest {
 		n.quickest = roundTrip
@@ -36,7 +37,7 @@ func (n *Network) Observe(roundTrip time.Duration) {
 		n.inBatch = roundTrip
 	}
 	if n.trips++; n.trips%tripsInBatch == 0 {
-		// It follows the batches down sooner than up, and a slow spell not far.
+		// It falls faster than it rises, and a slow spell can raise it only so far.
 		n.quick += min((n.inBatch-n.quick)/2, (n.inBatch-n.quick)/8)
 		n.quick = min(max(n.quick, n.quickest), n.quickest+n.quickest/4)
 	}
@@ -52,9 +53,9 @@ func (n *Network) Fastest() time.Duration {
 	return max(0, n.quickest-n.quickest/100-doubt)
 }
 
-// Slack returns how long after it is written a call is taken to have arrived.
-// Without a burst every bit of it costs throughput, so there it follows how much
-// round trips really vary.
+// Slack returns the longest that a call is assumed to take to arrive, once written.
+// Without a burst any slack lowers the rate, so there it is only as much as round
+// trips really vary.
 func (n *Network) Slack(limit *budget.Limit) time.Duration {
 	slack := limit.Slack()
 	if limit.Shape() == budget.Bucket && limit.Size() == 1 && n.trips >= tripsToTrust {
@@ -77,18 +78,20 @@ func (n *Network) WorthTracing(m *budget.Meter, now budget.Instant, units int64)
 	return n.trips == 0 || m.Tight(now, units)
 }
 
-// WayBack returns how long before its answer a call is dated: had it gone any
-// later, it could not have been answered yet. fastest is from [Network.Fastest].
-func (n *Network) WayBack(limit *budget.Limit, units int64, trip, fastest time.Duration) time.Duration {
+// WayBack returns how long before its answer, which came now, a call can be dated:
+// had it arrived any later, it could not have been answered yet. fastest is from
+// [Network.Fastest].
+func (n *Network) WayBack(m *budget.Meter, now budget.Instant, units int64, trip, fastest time.Duration) time.Duration {
+	limit := m.Limit()
 	if fastest == 0 || limit.Shape() == budget.Bucket && limit.Size() > 1 {
 		return 0 // such a bucket's slack costs no throughput, so it need not rely on estimates
 	}
 	span := limit.Period()
 	if limit.Shape() == budget.Bucket {
 		span = time.Duration(float64(time.Second) / limit.Rate())
-	} else if limit.Rate()*n.quickest.Seconds() >= 4*float64(units) {
-		// Where calls are this dense, the odd one that is dated early is made up for
-		// by its neighbours, which are dated late.
+	} else if trip < limit.Slack() && m.SpentSince(now-n.quick-n.spread/4, neighbours*units) {
+		// If this call is dated a little early, those just before it, which are dated
+		// late, make up for it.
 		fastest = max(fastest, n.quick)
 	}
 	// A call that was unusually quick may have been so after a slow way out. And

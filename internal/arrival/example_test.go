@@ -15,7 +15,8 @@ func Example() {
 	for range 20 {
 		network.Observe(100 * time.Millisecond)
 	}
-	limit := budget.SlidingWindow(10, time.Second)
-	fmt.Println(network.WayBack(&limit, 1, 300*time.Millisecond, network.Fastest()))
+	var meter budget.Meter
+	meter.SetLimit(0, new(budget.SlidingWindow(10, time.Second)))
+	fmt.Println(network.WayBack(&meter, time.Minute, 1, 300*time.Millisecond, network.Fastest()))
 	// Output: 99ms
 }
