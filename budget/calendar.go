@@ -10,6 +10,15 @@ func (l *Limit) guard() time.Duration {
 	return min(max(l.per/120, min(l.per/10, 100*time.Millisecond)), 2*time.Second)
 }
 
+// sameZone compares zones by name, and by offset since fixed zones may share one.
+func sameZone(a, b *time.Location) bool {
+	if a == b || a == nil || b == nil {
+		return a == b
+	}
+	epoch := time.Unix(0, 0)
+	return a.String() == b.String() && clockReading(epoch.In(a)) == clockReading(epoch.In(b))
+}
+
 // nextReset returns the first reset after t.
 func (l *Limit) nextReset(t Instant) Instant {
 	at := time.Unix(0, int64(t)).In(l.zone)

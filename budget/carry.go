@@ -25,7 +25,7 @@ func (m *Meter) SetLimit(now Instant, limit *Limit) {
 		m.reset(limit)
 		return
 	}
-	if m.advance(now); *m.limit == *limit {
+	if m.advance(now); m.limit.Equal(*limit) {
 		m.limit = limit
 		return
 	}
@@ -153,7 +153,7 @@ func (l *Limit) countsLike(other *Limit) bool {
 	if l.primitive == Bucket && other.primitive == Bucket {
 		return l.Rate() == other.Rate()
 	}
-	return l.algorithm == other.algorithm && l.per == other.per && l.zone.String() == other.zone.String()
+	return l.algorithm == other.algorithm && l.per == other.per && sameZone(l.zone, other.zone)
 }
 
 // memory returns for how long l goes on counting what was spent.

@@ -108,3 +108,10 @@ func TestOnlyALimitOnTheClockFollowsTheWallClock(t *testing.T) {
 		}
 	}
 }
+
+func TestEqualLooksAtTheZoneAndNotItsAddress(t *testing.T) {
+	in := func(n, offset int) Limit { return Monthly(n, time.FixedZone("", offset)) }
+	if !in(1, 3600).Equal(in(1, 3600)) || in(1, 3600).Equal(in(1, 7200)) || in(1, 0).Equal(in(2, 0)) || in(1, 0).Equal(Limit{}) {
+		t.Error("Equal is wrong")
+	}
+}

@@ -47,7 +47,7 @@ const (
 )
 
 // Limit is a limit as a provider enforces it. Make one with a constructor or
-// with [Parse]; the zero Limit is invalid. Limits are comparable.
+// with [Parse]; the zero Limit is invalid. Compare limits with [Limit.Equal].
 type Limit struct {
 	algorithm algorithm
 	primitive Shape // never Counter, which is kept as a Window
@@ -130,6 +130,14 @@ func (l Limit) Check() error {
 		return fmt.Errorf("a period on the clock must divide 24 hours, and %v does not", l.per)
 	}
 	return nil
+}
+
+// Equal is ==, except that a time zone which was loaded twice counts as one.
+func (l Limit) Equal(other Limit) bool {
+	if sameZone(l.zone, other.zone) {
+		l.zone = other.zone
+	}
+	return l == other
 }
 
 // Size returns the most units that can be spent at once.
