@@ -98,5 +98,8 @@ func (r *Rule) check() (field string, err error) {
 	if err := r.During.check(); err != nil || !r.limits() {
 		return "During", err
 	}
+	if r.Reserve > 0 && r.Limit.Check() == nil && r.Limit.Size() == 1 && !r.Provisional {
+		return "Reserve", fmt.Errorf("%v allows one call at a time, so none can be kept in reserve; urgent calls go first without one", r.Limit)
+	}
 	return "Limit", r.Limit.Check()
 }

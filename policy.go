@@ -24,11 +24,15 @@ type policy struct {
 	source      Destination // normalised
 	plans       map[string]*plan
 	current     *plan
+	// hostPlans are the plans as they hold for a single host under a wildcard. It is
+	// nil unless each budget that depends on the plan belongs to one host.
+	hostPlans map[string]*plan
 }
 
 // A plan is the rules that hold on one of a provider's plans.
 type plan struct {
 	name      string
+	ofHost    bool   // it is one of the policy's hostPlans
 	id        uint64 // zero for the destination's current plan
 	rules     []*rule
 	unmatched []*rule     // those without patterns
@@ -117,7 +121,38 @@ func newPolicy(d Destination, bounds Config) (*policy, *ConfigError) {
 			return nil, bad
 		}
 	}
+	if p.Wildcard && p.sharedByHosts() == nil {
+		p.hostPlans, p.HostPlans = map[string]*plan{}, map[string]bool{}
+		for name := range p.plans {
+			p.hostPlans[name], p.HostPlans[name] = &plan{name: name, ofHost: true}, true
+			_ = p.fill(p.hostPlans[name]) // its rules have just been checked
+		}
+	}
 	return p, nil
+}
+
+// sharedByHosts returns a rule that depends on the plan and is not per host, or nil.
+func (p *policy) sharedByHosts() *Rule {
+	varies := p.varying()
+	for i := range p.source.Rules {
+		if r := &p.source.Rules[i]; varies[r.Name] && r.limits() && !r.perHost() {
+			return r
+		}
+	}
+	return nil
+}
+
+// varying returns the names of the rules that depend on the plan.
+func (p *policy) varying() map[string]bool {
+	varies := map[string]bool{}
+	for _, r := range p.source.Rules {
+		varies[r.Name] = varies[r.Name] || r.Plan != ""
+	}
+	return varies
+}
+
+func (r *Rule) perHost() bool {
+	return slices.ContainsFunc(r.Per, func(k Key) bool { return k.kind == hostKey })
 }
 
 func (p *policy) bounds() Config {
@@ -128,9 +163,13 @@ func (p *policy) unknownPlan(name string) error {
 	return fmt.Errorf("%w %q: the rules name %q", ErrUnknownPlan, name, slices.Sorted(maps.Keys(p.plans)))
 }
 
-// plan returns the plan of that name. A destination without plans ignores the
-// name, since one context may serve calls to several.
-func (p *policy) plan(name string) *plan {
+// plan returns the plan of that name, for a host that is on hostPlan, if any. A
+// destination without plans ignores the name, since one context may serve calls
+// to several.
+func (p *policy) plan(name, hostPlan string) *plan {
+	if hostPlan != "" && p.hostPlans[hostPlan] != nil && (name == "" || name == hostPlan) {
+		return p.hostPlans[hostPlan]
+	}
 	if name == "" || len(p.plans) == 0 {
 		return p.current
 	}
@@ -142,9 +181,8 @@ func (p *policy) fill(pl *plan) *ConfigError {
 	if pl != p.current {
 		pl.id = keyhash.Stable(0, pl.name)
 	}
-	varies, own := map[string]bool{}, map[string]bool{}
+	varies, own := p.varying(), map[string]bool{}
 	for _, r := range p.source.Rules {
-		varies[r.Name] = varies[r.Name] || r.Plan != ""
 		own[r.Name] = own[r.Name] || r.Plan != "" && r.Plan == pl.name
 	}
 	for i, source := range p.source.Rules {
@@ -152,7 +190,9 @@ func (p *policy) fill(pl *plan) *ConfigError {
 			continue
 		}
 		r := newRule(source)
-		if varies[r.Name] && pl != p.current {
+		if varies[r.Name] && pl.ofHost {
+			r.budgets.HostPlan = pl.name
+		} else if varies[r.Name] && pl != p.current {
 			r.budgets.Plan = pl.name
 		}
 		if bad := pl.add(r); bad != nil {
@@ -169,8 +209,8 @@ func newRule(r Rule) *rule {
 		narrowness++
 	}
 	return &rule{r, engine.Rule{
-		Name: r.Name, Limit: r.Limit, Unit: r.Unit, During: r.During.span, Provisional: r.Provisional, Reserve: r.Reserve,
-		AlertSpent: r.Alert.Spent, AlertCallsPerMinute: r.Alert.CallsPerMinute, Narrowness: narrowness,
+		Name: r.Name, Limit: r.Limit, Unit: r.Unit, During: engine.Hours{Span: r.During.span}, Provisional: r.Provisional, Reserve: r.Reserve,
+		AlertSpent: r.Alert.Spent, AlertCallsPerMinute: r.Alert.CallsPerMinute, Narrowness: narrowness, PerHost: r.perHost(),
 	}}
 }
 

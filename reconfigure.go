@@ -81,16 +81,28 @@ func (t *Transport) load(cfg Config) error {
 
 // SetPlan moves a destination to another of its plans, as when the customer has
 // bought more. What was spent stays spent, and waiting calls move too.
+//
+// Given one host under a wildcard, it moves only that host, for which the rules
+// that depend on the plan must be per [Host]. The host then keeps its plan through
+// Reload and SetPlan of the wildcard, until it is given the plan "".
 func (t *Transport) SetPlan(host, plan string) error {
 	t.configure.Lock()
 	defer t.configure.Unlock()
-	d, err := t.destination(host)
+	d, host, err := t.destination(host)
 	if err != nil {
 		return err
 	}
 	old := d.policy.Load()
-	if old.plans[fold(plan)] == nil {
+	oneHost := old.Wildcard && host[0] != '*'
+	switch plan = fold(plan); {
+	case old.plans[plan] == nil && !(oneHost && plan == ""):
 		return &Error{Err: old.unknownPlan(plan), Host: d.Host()}
+	case oneHost && old.sharedByHosts() != nil:
+		return fmt.Errorf("throttle: %q cannot change its plan alone, since rule %q is not per host; add Host() to its Per, or give SetPlan %q to move every host",
+			host, old.sharedByHosts().Name, d.Host())
+	case oneHost:
+		d.SetHostPlan(host, plan)
+		return nil
 	}
 	source := old.source
 	source.Plan = plan
@@ -106,9 +118,9 @@ func (t *Transport) SetLimit(b Budget, limit budget.Limit) error {
 	if err := limit.Check(); err != nil && limit != (budget.Limit{}) {
 		return fmt.Errorf("throttle: rule %q: %w", b.Rule, err)
 	}
-	r, key, err := t.find(b)
+	found, err := t.find(b)
 	if err == nil {
-		r.SetLimit(key, limit)
+		found.rule.SetLimit(found.key, limit)
 	}
 	return err
 }
@@ -117,27 +129,32 @@ func (t *Transport) SetLimit(b Budget, limit budget.Limit) error {
 // pace and quotas. What was spent stays spent. Hosts without a Destination are
 // cleared together.
 func (t *Transport) Forget(host string) error {
-	d, err := t.anyDestination(host)
+	d, _, err := t.anyDestination(host)
 	if err == nil {
 		d.Forget()
 	}
 	return err
 }
 
-// destination returns the configured destination that a user means by host.
-func (t *Transport) destination(host string) (*destination, error) {
-	d, err := t.anyDestination(host)
+// destination is anyDestination, for one that has rules.
+func (t *Transport) destination(host string) (*destination, string, error) {
+	d, name, err := t.anyDestination(host)
 	if err == nil && len(d.policy.Load().source.Rules) == 0 {
 		err = fmt.Errorf("throttle: no destination has rules for host %q", hostname.Shown(host))
 	}
-	return d, err
+	return d, name, err
 }
 
-func (t *Transport) anyDestination(host string) (*destination, error) {
+// anyDestination returns the destination that a user means by host, and host in
+// normal form. A wildcard must be one that is configured.
+func (t *Transport) anyDestination(host string) (*destination, string, error) {
 	name, err := hostname.Parse(host)
 	if err != nil {
-		return nil, fmt.Errorf("throttle: host %q: %w", hostname.Shown(host), err)
+		return nil, "", fmt.Errorf("throttle: host %q: %w", hostname.Shown(host), err)
 	}
 	d, _ := t.hosts.Load().Find(name)
-	return d, nil
+	if name[0] == '*' && name != d.Host() {
+		return nil, "", fmt.Errorf("throttle: no destination has the host %q", name)
+	}
+	return d, name, nil
 }

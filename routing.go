@@ -15,11 +15,11 @@ func (c *call) route() *engine.Refusal {
 	p := d.policy.Load()
 	c.policy, c.host, c.maxBody, c.exempt = p, host, p.maxBody, false
 	c.engine.Route(d.Destination, &p.Policy, host)
-	pl := p.plan(c.options.plan)
+	pl := p.plan(c.options.plan, c.engine.HostPlan())
 	if pl == nil {
 		return c.engine.Refusal(ErrUnknownPlan, nil)
 	}
-	if c.options.plan != "" && pl == p.current {
+	if c.options.plan != "" && (pl == p.current || pl.ofHost) {
 		d.CurrentPlanNamed()
 	}
 	for _, r := range pl.unmatched {

@@ -90,7 +90,7 @@ func (w *world) configure() throttle.Config {
 	for i := range 1 + w.rng.IntN(4) {
 		small, large, algorithm := w.randomLimit()
 		paths := [][]string{{"/a"}, {"/b"}, {"/a", "/b"}}[w.rng.IntN(3)]
-		r := rule{Name: fmt.Sprint(i), Plan: "small", Match: paths, Limit: small, Reserve: float64(w.rng.IntN(2)) / 4}
+		r := rule{Name: fmt.Sprint(i), Plan: "small", Match: paths, Limit: small, Reserve: float64(min(w.rng.IntN(2), int(small.Size())-1)) / 4}
 		limit := throttletest.Limit{Name: algorithm.String(), Algorithm: algorithm}
 		if w.rng.IntN(2) == 0 {
 			r.Per, limit.Key = keys{throttle.Query("key")}, func(req *http.Request) string { return req.URL.Query().Get("key") }

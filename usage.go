@@ -7,10 +7,12 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/throttle/throttle/budget"
 	"github.com/throttle/throttle/internal/engine"
+	"github.com/throttle/throttle/internal/hostname"
 )
 
 // Budget names one budget.
@@ -34,39 +36,56 @@ type Usage struct {
 // Usage returns the state of b. With a Store it covers all the processes, or
 // fails with [ErrStoreDown] or budget.ErrStoreSetup.
 func (t *Transport) Usage(ctx context.Context, b Budget) (Usage, error) {
-	r, id, err := t.find(b)
+	found, err := t.find(b)
 	if err = errors.Join(err, ctx.Err()); err != nil {
 		return Usage{}, err
 	}
-	u, err := r.Usage(ctx, id)
+	u, err := found.rule.Usage(ctx, found.host, found.key)
 	return Usage(u), exported(err)
 }
 
-// find returns the rule and the key's hash that b names.
-func (t *Transport) find(b Budget) (_ *engine.Rule, id uint64, err error) {
-	d, err := t.destination(b.Host)
+// A foundBudget is a [Budget] in the engine's terms.
+type foundBudget struct {
+	rule *engine.Rule
+	key  uint64
+	host string // if the rule is per host
+}
+
+func (t *Transport) find(b Budget) (found foundBudget, err error) {
+	d, host, err := t.destination(b.Host)
 	if err != nil {
-		return nil, 0, err
+		return found, err
 	}
 	p := d.policy.Load()
-	pl := p.plan(fold(b.Plan))
+	pl := p.plan(fold(b.Plan), d.HostPlan(host))
 	if pl == nil {
-		return nil, 0, &Error{Err: p.unknownPlan(b.Plan), Host: d.Host()}
+		return found, &Error{Err: p.unknownPlan(b.Plan), Host: d.Host()}
 	}
 	i := slices.IndexFunc(pl.rules, func(r *rule) bool {
 		return r.limits() && (r.Name == fold(b.Rule) || b.Rule == "" && len(pl.rules) == 1)
 	})
 	if i < 0 {
-		return nil, 0, fmt.Errorf("throttle: destination %q has no rule %q with a limit", d.Host(), b.Rule)
+		return found, fmt.Errorf("throttle: destination %q has no rule %q with a limit", d.Host(), b.Rule)
 	}
 	r := pl.rules[i]
 	if len(b.Key) != len(r.Per) {
-		return nil, 0, fmt.Errorf("throttle: rule %q is per %q, so it needs %d key values, not %d", r.Name, r.Per, len(r.Per), len(b.Key))
+		return found, fmt.Errorf("throttle: rule %q is per %q, so it needs %d key values, not %d", r.Name, r.Per, len(r.Per), len(b.Key))
 	}
-	for _, value := range b.Key {
-		id = t.hash(id, value)
+	found.rule = &r.budgets
+	for i, value := range b.Key {
+		switch r.Per[i].kind {
+		case hostKey:
+			other, name, err := t.anyDestination(value)
+			if err != nil || other != d || name[0] == '*' {
+				return found, fmt.Errorf("throttle: rule %q is per host, and %q is not a host of %q", r.Name, hostname.Shown(value), d.Host())
+			}
+			found.host, value = name, name
+		case methodKey:
+			value = strings.ToUpper(strings.TrimSpace(value))
+		}
+		found.key = t.hash(found.key, value)
 	}
-	return &r.budgets, id, nil
+	return found, nil
 }
 
 // ReadyAt returns the earliest that req could go if it were sent now, behind the

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"maps"
-	"sync/atomic"
 	"time"
 
 	"github.com/throttle/throttle/budget"
@@ -22,7 +21,10 @@ type Policy struct {
 	Wildcard bool // the calls go to many hosts
 	CatchAll bool // and those hosts are not configured
 	Plans    int  // how many the rules name
+	// HostPlans are those that a single host under a wildcard can be moved to.
+	HostPlans map[string]bool
 
+	hostsApart    bool // the calls go to many hosts, which share no budget
 	uniform       bool // every call draws on the same budgets
 	longestPeriod time.Duration
 }
@@ -33,10 +35,14 @@ type Rule struct {
 	// Plan is empty for the destination's current plan, and for a rule that is the
 	// same on all. That is how budgets outlast a change of plan.
 	Plan string
+	// HostPlan is set if the rule is for hosts that have been moved to that plan. They
+	// use the current plan's budgets, with this Limit.
+	HostPlan string
+	PerHost  bool // no two hosts share a budget
 
 	Limit       budget.Limit // zero if the rule only counts refusals
 	Unit        string
-	During      hours.Span
+	During      Hours
 	Provisional bool
 	Reserve     float64
 
@@ -47,10 +53,19 @@ type Rule struct {
 	// rule, and higher the fewer of them a budget covers.
 	Narrowness int
 
-	*table // set when the policy comes into force
+	// These are set when the policy comes into force.
+	*table
+	limit *budget.Limit // Limit, as the table's gates have it
 }
 
 func (r *Rule) limits() bool { return r.Limit != budget.Limit{} }
+
+// reserveOf returns the units of a limit that are kept for urgent calls: at least
+// one, and never all.
+func (r *Rule) reserveOf(limit *budget.Limit) int64 {
+	const rounding = 1e-6 // 0.29 × 100 is a little under 29
+	return min(max(1, int64(r.Reserve*float64(limit.Size())+rounding)), limit.Size()-1)
+}
 
 func (r *Rule) id() tableID { return tableID{r.Name, r.Plan} }
 
@@ -60,22 +75,24 @@ func (d *Destination) Enforce(p *Policy, publish func()) {
 	now := d.lock()
 	defer d.unlock()
 	inUse, byWall := map[tableID]bool{d.lanes.id(): true, d.whole.id(): true}, false
-	p.uniform = p.Plans <= 1 && !p.Wildcard
+	p.uniform, p.hostsApart = p.Plans <= 1 && !p.Wildcard, p.Wildcard
+	for _, t := range d.tables {
+		t.hostLimits = nil
+	}
 	for _, r := range p.Rules {
 		d.bind(r)
 		// A rule that only some plans have keeps its budgets while it is out of use.
 		inUse[r.id()], inUse[tableID{rule: r.Name}] = true, true
 		p.uniform = p.uniform && (r.Narrowness == 0 || !r.limits())
+		p.hostsApart = p.hostsApart && (r.PerHost || !r.limits())
 		p.longestPeriod = max(p.longestPeriod, r.Limit.Period())
-		byWall = byWall || r.Limit.ByClock() || r.During != hours.Span{}
+		byWall = byWall || r.Limit.ByClock() || r.During.Span != hours.Span{}
 	}
 	old := d.policy
 	d.policy = p
 	d.clock.byWall.Store(byWall)
 	publish()
-	if old.Plan != p.Plan && old.Plan != "" && p.Plan != "" {
-		d.refile(old.Plan, p.Plan, now)
-	}
+	d.followPlans(old, now)
 	maps.DeleteFunc(d.tables, func(id tableID, _ *table) bool { return !inUse[id] })
 	if !p.CatchAll {
 		d.unknown = nil
@@ -85,47 +102,17 @@ func (d *Destination) Enforce(p *Policy, publish func()) {
 	if d.link != nil {
 		d.link.Unwatch()
 	}
-
-	waiters := d.waiters()
-	d.regroup(len(waiters), now)
-	for _, w := range waiters {
-		w.dismiss(ErrRerouted, now)
-	}
+	d.reroute(func(*Call) bool { return true }, now)
 }
 
-// namedPlan says that some call has asked for the current plan by its name.
-type namedPlan struct{ atomic.Bool }
-
-// CurrentPlanNamed records that a call has asked for the current plan by its name.
-func (d *Destination) CurrentPlanNamed() {
-	if !d.namedPlan.Load() {
-		d.namedPlan.Store(true)
-	}
-}
-
-// refile follows a change of the current plan for calls that name theirs. Those
-// on the old plan move out of the current plan's budgets, and those on the new
-// one move in. Neither may find a fresh budget.
-func (d *Destination) refile(oldPlan, newPlan string, now Instant) {
-	carry := func(from, to *table) {
-		if from == nil || to == nil || to.limit == nil {
-			return
-		}
-		for id, g := range from.all() {
-			if to.open(id, now).meter.Absorb(now, &g.meter); d.link != nil {
-				d.carryInStore(g, to, id, now)
-			}
+// reroute sends the waiters that a change concerns to be routed again.
+func (d *Destination) reroute(concerns func(*Call) bool, now Instant) {
+	for _, w := range d.waiters() {
+		if concerns(w.call) {
+			d.regroup(1, now)
+			w.dismiss(ErrRerouted, now)
 		}
 	}
-	for id, current := range d.tables {
-		if id.plan == "" {
-			if d.namedPlan.Load() {
-				carry(current, d.tables[tableID{id.rule, oldPlan}])
-			}
-			carry(d.tables[tableID{id.rule, newPlan}], current)
-		}
-	}
-	d.namedPlan.Store(false)
 }
 
 // SetLimit gives one budget a limit of its own. The zero Limit goes back to the rule's.
@@ -133,7 +120,7 @@ func (r *Rule) SetLimit(key uint64, limit budget.Limit) {
 	d := r.dest
 	now := d.lock()
 	defer d.unlock()
-	before := r.limitOf(key, r.find(key), now).Size()
+	before := r.open(key, now).meter.Limit().Size()
 	if r.overrides == nil {
 		r.overrides = map[uint64]*budget.Limit{}
 	}

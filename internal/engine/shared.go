@@ -102,7 +102,7 @@ func (w *waiter) Withdrawn(why link.Setback, now Instant) {
 		w.fail(c.refusal(ErrClosed, nil, 0))
 	case d.link.Refusing():
 		w.fail(c.refusal(ErrStoreDown, nil, now+link.Heartbeat))
-	case d.policy != c.policy:
+	case c.outdated():
 		d.regroup(1, now)
 		w.end(ErrRerouted)
 	default:
@@ -125,6 +125,7 @@ func (w *waiter) cancelClaim(err error, now Instant) {
 func (d *Destination) carryInStore(from *gate, to *table, id uint64, now Instant) {
 	if limit := to.open(id, now).meter.Limit(); limit.Period() > 0 {
 		var carried budget.Meter
+		carried.SetWallClock(d.clock.wallAhead())
 		carried.SetLimit(now, limit)
 		carried.Absorb(now, &from.meter)
 		d.link.Report(to.key(id), &carried, now)

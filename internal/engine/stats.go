@@ -48,9 +48,9 @@ func (d *Destination) Stats() Stats {
 		s.Rules[id.rule] = r
 	}
 	for _, rule := range d.policy.Rules {
-		if rule.Plan == "" && rule.limits() {
+		if rule.Plan == "" && rule.HostPlan == "" && rule.limits() {
 			r := s.Rules[rule.Name]
-			r.Usage = rule.usage(rule.tally.lastKey, now)
+			r.Usage = rule.usage("", rule.tally.lastKey, now)
 			s.Rules[rule.Name] = r
 		}
 	}
@@ -67,6 +67,7 @@ func (d *Destination) countUnknown(host string) {
 // countWaiting counts the call into or out of the queue.
 func (c *Call) countWaiting(change int64, waited time.Duration) {
 	c.waited += waited
+	c.countHost(int(change))
 	c.dest.total.Waiting += change
 	c.dest.total.Waited += waited
 	for i := range c.charges {

@@ -1,9 +1,11 @@
 package engine
 
 import (
+	"cmp"
 	"iter"
 	"runtime"
 	"time"
+	"unique"
 	"weak"
 
 	"github.com/throttle/throttle/budget"
@@ -25,11 +27,12 @@ type tableID struct{ rule, plan string }
 
 // A table is a rule's budgets on one plan, one for each key.
 type table struct {
-	dest      *Destination
-	salt      uint64 // tells this table's gates from those of others
-	limit     *budget.Limit
-	overrides map[uint64]*budget.Limit // from SetLimit
-	tally     *tally
+	dest       *Destination
+	salt       uint64 // tells this table's gates from those of others
+	limit      *budget.Limit
+	hostLimits map[string]*budget.Limit // in place of limit, for hosts on a plan of their own
+	overrides  map[uint64]*budget.Limit // from SetLimit
+	tally      *tally
 	// Some call has cost less than its estimate; and some was refunded after its answer.
 	refunds, refundsLate bool
 
@@ -44,8 +47,9 @@ type table struct {
 type gate struct {
 	queue.Gate
 	meter   budget.Meter
-	learned *learned     // nil until a response teaches something
-	shared  *link.Budget // nil without a store
+	learned *learned              // nil until a response teaches something
+	shared  *link.Budget          // nil without a store
+	serves  unique.Handle[string] // see host
 
 	users    int32 // calls that are waiting or in flight, which keep the gate alive
 	flying   int32
@@ -54,6 +58,29 @@ type gate struct {
 	since    Instant // when accepted was zero
 	lastUsed Instant
 }
+
+const severalHosts = "*"
+
+// host returns the one host under a wildcard that has used g, or severalHosts, or "".
+func (g *gate) host() string {
+	if g.serves == (unique.Handle[string]{}) {
+		return ""
+	}
+	return g.serves.Value()
+}
+
+func (g *gate) serve(host string) {
+	switch g.host() {
+	case host, severalHosts:
+	case "":
+		g.serves = unique.Make(host)
+	default:
+		g.serves = unique.Make(severalHosts)
+	}
+}
+
+// servesOnly reports whether g is for no host but this one. "" stands for all.
+func (g *gate) servesOnly(host string) bool { return host == "" || g.host() == host }
 
 type learned struct {
 	learn.State
@@ -72,7 +99,7 @@ func (g *gate) learn() *learned {
 // idle reports whether forgetting g would change nothing.
 func (g *gate) idle(now Instant) bool {
 	return g.users == 0 && !g.Busy() && now-g.lastUsed >= linger && g.meter.Idle(now) &&
-		(g.learned == nil || g.learned.Idle(now)) && g.shared.Idle(now)
+		(g.learned == nil || g.learned.Idle(now) && now >= g.learned.sizedUntil) && g.shared.Idle(now)
 }
 
 // bind gives r its table, and the table r's limit.
@@ -87,8 +114,19 @@ func (d *Destination) bind(r *Rule) {
 		}
 		d.tables[r.id()] = r.table
 	}
-	if r.limits() {
-		r.limit = &r.Limit
+	r.During.clock = &d.clock
+	if !r.limits() {
+		return
+	}
+	t := r.table
+	if r.limit = &r.Limit; r.HostPlan == "" || t.limit == nil {
+		t.limit = r.limit
+	}
+	if r.HostPlan != "" {
+		if t.hostLimits == nil {
+			t.hostLimits = map[string]*budget.Limit{}
+		}
+		t.hostLimits[r.HostPlan] = r.limit
 	}
 }
 
@@ -113,11 +151,18 @@ func (t *table) find(id uint64) *gate {
 }
 
 // open returns the gate for id, with the limit that it should have now.
-func (t *table) open(id uint64, now Instant) *gate {
+func (t *table) open(id uint64, now Instant) *gate { return t.openFor("", id, now) }
+
+// openFor is open, for a call to host.
+func (t *table) openFor(host string, id uint64, now Instant) *gate {
 	g := t.find(id)
 	if g == nil {
 		g = &gate{lastUsed: now, since: now}
+		g.meter.SetWallClock(t.dest.clock.wallAhead())
 		t.insert(id, g)
+	}
+	if t.dest.policy.Wildcard && host != "" {
+		g.serve(host)
 	}
 	if limit := t.limitOf(id, g, now); g.meter.Limit() != limit {
 		g.meter.SetLimit(now, limit)
@@ -129,15 +174,27 @@ func (t *table) open(id uint64, now Instant) *gate {
 	return g
 }
 
-// limitOf returns the limit in force for id, whose gate may be nil.
+// limitOf returns the limit in force for id, whose gate is g.
 func (t *table) limitOf(id uint64, g *gate, now Instant) *budget.Limit {
 	if len(t.overrides) > 0 && t.overrides[id] != nil {
 		return t.overrides[id]
 	}
-	if g != nil && g.learned != nil && now < g.learned.sizedUntil && g.learned.sizedFrom == *t.limit {
+	limit := t.limit
+	if t.hostLimits != nil {
+		limit = cmp.Or(t.hostLimits[t.dest.HostPlan(g.host())], limit)
+	}
+	if g.learned != nil && now < g.learned.sizedUntil && g.learned.sizedFrom.Equal(*limit) {
 		return g.learned.sized
 	}
-	return t.limit
+	return limit
+}
+
+func (t *table) remove(id uint64) {
+	if id == 0 {
+		t.keyless = nil
+	}
+	delete(t.gates, id)
+	delete(t.swept, id)
 }
 
 func (t *table) insert(id uint64, g *gate) {

@@ -18,10 +18,10 @@ type Usage struct {
 }
 
 // Usage returns the state of the rule's budget for key, over all the processes
-// that share a store.
-func (r *Rule) Usage(ctx context.Context, key uint64) (Usage, error) {
+// that share a store. host is the one in the key, if any.
+func (r *Rule) Usage(ctx context.Context, host string, key uint64) (Usage, error) {
 	d := r.dest
-	u := r.usage(key, d.lock())
+	u := r.usage(host, key, d.lock())
 	d.unlock()
 	if d.link == nil || u.Limit.Shape() == 0 {
 		return u, nil
@@ -42,16 +42,18 @@ func (r *Rule) Usage(ctx context.Context, key uint64) (Usage, error) {
 	return u, nil
 }
 
-func (t *table) usage(id uint64, now Instant) Usage {
+func (t *table) usage(host string, id uint64, now Instant) Usage {
 	if t.find(id) == nil {
-		limit := *t.limitOf(id, nil, now)
+		var unused gate
+		unused.serve(host)
+		limit := *t.limitOf(id, &unused, now)
 		return Usage{Limit: limit, Left: limit.Size()}
 	}
-	m := &t.open(id, now).meter
+	m := &t.openFor(host, id, now).meter
 	u := Usage{Limit: *m.Limit(), Spent: m.Spent(now)}
 	u.Left = max(0, u.Limit.Size()-u.Spent)
 	if u.Spent > 0 && u.Limit.Period() > 0 {
-		u.NextRefill = timeOf(m.Earliest(now, u.Left+1))
+		u.NextRefill = t.dest.clock.timeOf(m.Earliest(now, u.Left+1))
 	}
 	return u
 }
@@ -74,12 +76,13 @@ func (c *Call) Foresee() (time.Time, error) {
 	if draws != nil {
 		result, err := c.dest.look(c.ctx, draws...)
 		if refusal, ok := errors.AsType[*Refusal](err); err == nil {
-			at = max(at, Instant(time.Now().Add(result.Wait).UnixNano()))
+			now, _ := c.dest.clock.read()
+			at = max(at, now+result.Wait)
 		} else if !ok || !errors.Is(refusal.Reason, ErrStoreDown) {
 			return time.Time{}, err
 		}
 	}
-	return timeOf(at), nil
+	return c.dest.clock.timeOf(at), nil
 }
 
 // foresee returns when the call could go by this process's account, and what to ask a store.

@@ -65,7 +65,7 @@ func appendDraws(draws []store.Draw, stakes []Stake, setUp time.Duration, now in
 		if b := s.Budget; b != nil {
 			limit := b.meter.Limit()
 			if s.term = store.SlotLease; !limit.CountsInFlight() {
-				s.term = limit.Term(now, now+setUp+limit.Slack())
+				s.term = b.meter.Term(now, now+setUp+limit.Slack())
 			}
 			draw.Limit, draw.Units, draw.Reserve, draw.Term = limit, s.Units, s.Reserve, s.term
 			// Other replicas may know the real size, and have spent more than the

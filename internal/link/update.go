@@ -70,7 +70,7 @@ func (l *Link) move(s *Stake, date instant, used int64, now instant) {
 	if limit.Period() == 0 { // it has been replaced since the call went
 		return
 	}
-	term := limit.Term(s.stampAt, date)
+	term := s.Budget.meter.Term(s.stampAt, date)
 	l.update(store.Update{
 		Op: store.Move, Key: s.Key, Limit: limit,
 		Stamp: s.stamp, From: s.term, To: term, Units: s.Units, Used: used,
@@ -103,7 +103,7 @@ func (l *Link) Correct(s *Stake, date budget.Instant, used int64, now budget.Ins
 
 func (l *Link) overrun(s *Stake, units int64, now instant) {
 	if limit := s.Budget.meter.Limit(); limit.Period() > 0 {
-		l.update(store.Update{Op: store.Move, Key: s.Key, Limit: limit, To: limit.Term(now, now), Used: units}, now)
+		l.update(store.Update{Op: store.Move, Key: s.Key, Limit: limit, To: s.Budget.meter.Term(now, now), Used: units}, now)
 	}
 }
 
