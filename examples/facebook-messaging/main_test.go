@@ -114,8 +114,7 @@ func TestACampaignLargerThanTheQueueAndLongerThanMaxWait(t *testing.T) {
 
 func TestSlowAnswersDoNotHoldACampaignBack(t *testing.T) {
 	expectShareOfLimit(t, 200*time.Millisecond, 0.95)
-	// A call that outlasts the limit's slack of 300 ms is counted for 1.3 s.
-	expectShareOfLimit(t, 400*time.Millisecond, 1/1.3)
+	expectShareOfLimit(t, 400*time.Millisecond, 0.9) // longer than the slack of 300 ms
 }
 
 func expectShareOfLimit(t *testing.T, service time.Duration, share float64) {

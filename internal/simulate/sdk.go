@@ -147,7 +147,7 @@ func (s *sender) advance(to budget.Instant) {
 		s.network.Observe(s.roundTrip)
 		for i := range s.meters {
 			m, cost := &s.meters[i], s.rules[i].cost()
-			m.Settle(&f.holds[i], f.answerAt, f.answerAt-s.network.WayBack(m.Limit(), cost, s.roundTrip, s.network.Fastest()), cost)
+			m.Settle(&f.holds[i], f.answerAt, f.answerAt-s.network.WayBack(m, f.answerAt, cost, s.roundTrip, s.network.Fastest()), cost)
 		}
 		s.flying, s.spare = s.flying[1:], append(s.spare, f)
 	}
