@@ -179,37 +179,44 @@ func fillSQLite(t *testing.T, path string, n int) *sqlitestore.Store {
 // sqliteKeysTable times exchanges of one call each, on keys picked at random. It
 // leaves out the Transport, whose own time would hide some of the difference.
 func sqliteKeysTable(t *testing.T, o suite.Options) suite.Table {
-	const rounds, calls = 5, 2000
+	const rounds, calls = 10, 2000
 	type file struct {
 		keys  int
 		path  string
 		store *sqlitestore.Store
-		took  time.Duration
+		took  []time.Duration
+		cpu   time.Duration
 	}
 	files := []*file{{keys: o.Scaled(10_000)}, {keys: o.Scaled(1_000_000)}}
 	for _, f := range files {
 		f.path = newSQLitePath(t)
-		f.store = fillSQLite(t, f.path, f.keys)
+		must(t, fillSQLite(t, f.path, f.keys).Close())
+		f.store = fillSQLite(t, f.path, 0)
 	}
 	rng := rand.New(rand.NewPCG(o.Seed, 0))
 	var serial uint64
 	for range rounds {
 		for _, f := range files {
-			began := time.Now()
-			for range calls {
-				serial++
-				_, err := f.store.Exchange(context.Background(), &store.Batch{Replica: 1, Serial: serial, Claims: []store.Claim{claimOnKey(rng.IntN(f.keys))}})
-				must(t, err)
-			}
-			f.took += time.Since(began)
+			f.cpu += cpuDuring(t, func() {
+				for range calls {
+					began := time.Now()
+					serial++
+					_, err := f.store.Exchange(context.Background(), &store.Batch{Replica: 1, Serial: serial, Claims: []store.Claim{claimOnKey(rng.IntN(f.keys))}})
+					must(t, err)
+					f.took = append(f.took, time.Since(began))
+				}
+			})
 		}
 	}
-	table := suite.NewTable("Live keys", "Time for a call", "Over the first", "File")
+	table := suite.NewTable("Live keys", "Mean time of a call", "Over the first", "Median", "CPU", "File")
+	mean := func(f *file) float64 { return suite.ColumnOf(f.took, time.Duration.Microseconds).Mean() }
 	for _, f := range files {
 		must(t, f.store.Close())
 		info, err := os.Stat(f.path)
 		must(t, err)
-		table.Addf("%d|%v|%.2f|%s", f.keys, (f.took / (rounds * calls)).Round(time.Microsecond), float64(f.took)/float64(files[0].took), inBytes(info.Size()))
+		slices.Sort(f.took)
+		table.Addf("%d|%.0f µs|%.2f|%d µs|%d µs|%s", f.keys, mean(f), mean(f)/mean(files[0]),
+			f.took[len(f.took)/2].Microseconds(), f.cpu.Microseconds()/(rounds*calls), inBytes(info.Size()))
 	}
 	return table
 }

@@ -292,6 +292,7 @@ func TestFileShrinksAsKeysExpire(t *testing.T) {
 		s := open(t, path)
 		s.backend.now = func() time.Time { return time.Now().Add(later) }
 		for range batches {
+			later += time.Second
 			_, err := spend(t.Context(), s, keys)
 			must(t, err)
 		}
@@ -309,4 +310,22 @@ func TestClosedStoreSaysSo(t *testing.T) {
 	must(t, s.Close())
 	_, err := spend(t.Context(), s, 1)
 	wantError(t, err, "closed", true)
+}
+
+func TestFileStaysSmallAsKeysComeAndGo(t *testing.T) {
+	s, now := open(t, newPath(t)), time.Now()
+	s.backend.now = func() time.Time { return now }
+	limit := budget.SlidingWindow(1, time.Second)
+	for serial := range uint64(300) { // 1,000 new keys a second, for 30 s
+		b := store.Batch{Serial: serial + 1}
+		for i := range uint64(100) {
+			b.Claims = append(b.Claims, store.Claim{Draws: []store.Draw{{Key: (100*serial + i) * 0x9E3779B97F4A7C15, Limit: &limit, Units: 1, Term: time.Second}}})
+		}
+		_, err := s.Exchange(t.Context(), &b)
+		must(t, err)
+		now = now.Add(100 * time.Millisecond)
+	}
+	if key, err := s.backend.file.keyAfter("", 3000); key != nil || err != nil {
+		t.Errorf("the file has 3,000 records or more, when 2,000 at most are live (%v)", err)
+	}
 }

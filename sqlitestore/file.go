@@ -22,8 +22,7 @@ const (
 )
 
 var schema = fmt.Sprintf(`
-	CREATE TABLE records (key TEXT PRIMARY KEY, value BLOB NOT NULL, expires INTEGER NOT NULL) WITHOUT ROWID;
-	CREATE INDEX records_by_expiry ON records (expires);
+	CREATE TABLE records (key TEXT PRIMARY KEY, value BLOB, expires INTEGER NOT NULL) WITHOUT ROWID;
 	PRAGMA application_id = %d;
 	PRAGMA user_version = %d;`, applicationID, version)
 
@@ -105,7 +104,7 @@ func (f *file) setUp() error {
 		return err
 	}
 	// With a log and NORMAL, a commit survives its process without waiting for the disk.
-	if err := f.conn.Exec(`PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 4194304;
+	if err := f.conn.Exec(`PRAGMA synchronous = NORMAL; PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 4194304;
 		SELECT 1 FROM records LIMIT 1`); err != nil {
 		return err
 	}
@@ -141,7 +140,8 @@ func (f *file) identify() (empty bool, err error) {
 // create gives an empty file its table, unless another process is quicker.
 func (f *file) create() error {
 	// auto_vacuum gives the space of deleted records back to the disk.
-	if err := f.conn.Exec(`PRAGMA auto_vacuum = FULL; BEGIN EXCLUSIVE`); err != nil {
+	// The change of journal mode that follows writes all of this to the disk at once.
+	if err := f.conn.Exec(`PRAGMA synchronous = OFF; PRAGMA auto_vacuum = FULL; BEGIN EXCLUSIVE`); err != nil {
 		return err
 	}
 	if empty, err := f.identify(); err != nil || !empty {

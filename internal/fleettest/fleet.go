@@ -39,12 +39,14 @@ func Run(t *testing.T, open Opener, test func(*Fleet)) {
 		store = NewStore(t, open)
 	}
 	synctest.Test(t, func(t *testing.T) {
+		defer func() { // also after Fatal
+			time.Sleep(time.Second) // for exchanges under way
+			if store != nil {
+				store.Set(Refusing)
+				time.Sleep(5 * time.Second)
+			}
+		}()
 		test(&Fleet{T: t, Store: store, Start: time.Now(), Provider: throttletest.Enforcing()})
-		time.Sleep(time.Second) // for exchanges under way
-		if store != nil {
-			store.Set(Refusing)
-			time.Sleep(5 * time.Second)
-		}
 	})
 }
 
