@@ -23,7 +23,8 @@ type Config struct {
 	// Zero means 5 minutes, and a negative value means never to wait.
 	MaxWait time.Duration
 
-	// MaxQueue bounds the calls waiting for one destination. Zero means 10,000.
+	// MaxQueue bounds the calls waiting for one destination, or for each host where
+	// hosts share no budget. Zero means 10,000.
 	MaxQueue int
 
 	// MaxAttempts bounds how often a throttled call is sent. Zero means 5.
