@@ -95,7 +95,7 @@ func (t *Transport) SetPlan(host, plan string) error {
 	old := d.policy.Load()
 	oneHost := old.Wildcard && host[0] != '*'
 	switch plan = fold(plan); {
-	case old.plans[plan] == nil && !(oneHost && plan == ""):
+	case old.plans[plan] == nil && (plan != "" || !oneHost):
 		return &Error{Err: old.unknownPlan(plan), Host: d.Host()}
 	case oneHost && old.sharedByHosts() != nil:
 		return fmt.Errorf("throttle: %q cannot change its plan alone, since rule %q is not per host; add Host() to its Per, or give SetPlan %q to move every host",

@@ -78,7 +78,7 @@ func TestProvisionalSizeLastsAnHour(t *testing.T) {
 	cfg := func() throttle.Config {
 		limit := budget.OnClock(2, time.Minute, time.FixedZone("here", 0))
 		cfg := withRules(rule{Name: "user", Per: keys{throttle.Tenant()}, Limit: limit, Provisional: true})
-		cfg.Destinations[0].Classify = func(reply *throttle.Reply) throttle.Verdict {
+		cfg.Destinations[0].Classify = func(*throttle.Reply) throttle.Verdict {
 			quota := throttle.Quota{Rule: "user"}
 			quota.Limit, quota.Remaining = 100, 99
 			return throttle.Verdict{Quotas: []throttle.Quota{quota}}

@@ -11,7 +11,7 @@ const maxEarlier = 4
 // history is what a Meter keeps beside its own account. All of it is charged
 // whenever the Meter is.
 type history struct {
-	// earlier has the accounts of earlier limits, until they are fully refilled. A
+	// earlier has the accounts of earlier limits that had not fully refilled. A
 	// bucket forgets in seconds what an hourly window has to know if it comes back.
 	earlier []*Meter
 	// own has what was spent since Inherit.

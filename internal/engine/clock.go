@@ -75,7 +75,7 @@ type Hours struct {
 }
 
 // Includes reports whether the rule applies now.
-func (h *Hours) Includes(now Instant) bool { return h.End(now) > now }
+func (h *Hours) Includes(now Instant) bool { return h.Span == hours.Span{} || h.End(now) > now }
 
 // End returns now if the rule does not apply, and otherwise when it may cease to.
 func (h *Hours) End(now Instant) Instant {
