@@ -2,6 +2,7 @@ package spec
 
 import (
 	"errors"
+	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -120,11 +121,17 @@ func (s *scope) test(e yamlfile.Entry) (t test, err error) {
 	return t, err
 }
 
+// wordList is "GET, POST": a list that lacks its brackets, and would match nothing.
+var wordList = regexp.MustCompile(`^[\w.*/-]+(, ?[\w.*/-]+)+$`)
+
 func (s *scope) values(field string, to *values) yamlfile.Reader {
 	return s.decoder.List(field, func(n *yaml.Node) (err error) {
 		var text string
 		if n.Kind != yaml.ScalarNode || n.Value != "" { // "" stands for a missing value
 			err = yamlfile.Text(&text)(n)
+		}
+		if wordList.MatchString(text) {
+			return errComma
 		}
 		to.add(text)
 		return err
