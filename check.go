@@ -87,9 +87,9 @@ func (r *Rule) limits() bool { return !r.Forbid && !r.Exempt }
 func (r *Rule) check() (field string, err error) {
 	switch {
 	case r.Forbid && r.Exempt, !r.limits() && r.Limit != budget.Limit{}:
-		return "Limit", errors.New("set only one of Limit, Forbid and Exempt")
+		return "Limit", errors.New("set only one of limit, forbid and exempt")
 	case r.Exempt && len(r.Match) == 0 && r.When == nil && r.During == Hours{}:
-		return "Exempt", errors.New("an Exempt rule needs Match, When or During, or it would switch throttling off")
+		return "Exempt", errors.New("an exempt rule needs a pattern, a condition or hours, or it would switch throttling off")
 	case !(r.Reserve >= 0 && r.Reserve < 1):
 		return "Reserve", fmt.Errorf("the reserve is %v, and must be a share from 0 to below 1", r.Reserve)
 	case !(r.Alert.Spent >= 0 && r.Alert.Spent <= 1) || r.Alert.CallsPerMinute < 0:

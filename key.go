@@ -151,7 +151,7 @@ func (k Key) check(patterns []*route.Pattern) error {
 	case k.kind == headerKey && !headerName.MatchString(k.name):
 		return fmt.Errorf("key %q is not the name of a header", k)
 	case k.kind == pathKey && !slices.ContainsFunc(patterns, func(p *route.Pattern) bool { return p.Has(k.name) }):
-		return fmt.Errorf("key %q: no pattern in Match has {%s}", k, k.name)
+		return fmt.Errorf("key %q: the rule matches no path with {%s}", k, k.name)
 	}
 	for _, choice := range k.choices {
 		if err := choice.check(patterns); err != nil {

@@ -60,5 +60,5 @@ rules:
 	fmt.Println(err)
 	// Output:
 	// throttle.yaml:3: max_wait: want a time such as 500ms, 30s, 5m or 1h30m, not "30"
-	// throttle.yaml:6: key "path:channel": no pattern in match has {channel}
+	// throttle.yaml:6: key "path:channel": the rule matches no path with {channel}
 }

@@ -1,49 +1,29 @@
 package spec
 
 import (
+	"cmp"
 	"errors"
-	"strings"
 
 	"github.com/throttle/throttle"
+	"github.com/throttle/throttle/budget"
+	"github.com/throttle/throttle/internal/yamlfile"
 )
 
-// checkRule reports what is wrong with r on the given line, unless that is zero.
-func (d *Decoder) checkRule(line int, r throttle.Rule) {
-	if line == 0 {
-		return
-	}
-	if _, err := check(throttle.Destination{Host: "*", Plan: r.Plan, Rules: []throttle.Rule{r}}); err != nil {
-		d.Failf(line, "%w", err)
+// check reports what [throttle.New] would refuse in dest. The mistake is put on
+// the line of its field, which a file names as Go does, or else on the line given.
+func (d *Decoder) check(dest throttle.Destination, at yamlfile.Lines, line int) {
+	if mistake, ok := errors.AsType[*throttle.ConfigError](dest.Check()); ok {
+		d.Failf(cmp.Or(at[yamlfile.Fold(mistake.Field)], line), "%w", mistake.Err)
 	}
 }
 
-// check returns the normal form of dest's host, or why throttle.New refuses dest.
-func check(dest throttle.Destination) (host string, err error) {
-	tr, err := throttle.New(throttle.Config{Destinations: []throttle.Destination{dest}})
-	if err != nil {
-		return "", inFileTerms{err}
-	}
-	return tr.Stats().Destinations[0].Host, nil
+func (d *Decoder) checkRule(r throttle.Rule, at yamlfile.Lines, line int) {
+	d.check(throttle.Destination{Host: "*", Plan: r.Plan, Rules: []throttle.Rule{r}}, at, line)
 }
 
-// inFileTerms is an error of throttle.New, for someone who is looking at the file.
-type inFileTerms struct{ error }
-
-var fieldNames = strings.NewReplacer(
-	"Limit, Forbid and Exempt", "limit, forbid and exempt",
-	"an Exempt rule needs Match, When or During", "an exempt rule needs match, if or during",
-	"in Match", "in match",
-)
-
-func (e inFileTerms) Unwrap() error { return e.error }
-
-func (e inFileTerms) Error() string {
-	// The line says which destination and rule it is.
-	cause := e.error
-	for _, prefix := range []string{"throttle: destination ", "rule "} {
-		if inner := errors.Unwrap(cause); inner != nil && strings.HasPrefix(cause.Error(), prefix) {
-			cause = inner
-		}
+// checkKeys checks each key that has been used as one of a rule with these patterns.
+func (s *scope) checkKeys(match []string) {
+	for _, key := range s.keys {
+		s.decoder.checkRule(throttle.Rule{Limit: budget.Unlimited(), Match: match, Per: []throttle.Key{key.Key}}, nil, key.line)
 	}
-	return fieldNames.Replace(cause.Error())
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/throttle/throttle"
 	"github.com/throttle/throttle/budget"
+	"github.com/throttle/throttle/internal/route"
 	"github.com/throttle/throttle/internal/yamlfile"
 )
 
@@ -86,7 +87,7 @@ func (u *Upstream) ruleOnPlan(n *yaml.Node, plan string) Rule {
 		d.Failf(at["max_cost"], "max_cost: it bounds a cost that a function gives, and the rule has none")
 	}
 	if d.Clean(func() { in.checkKeys(r.Match) }) {
-		d.checkRule(n.Line, r.Rule)
+		d.checkRule(r.Rule, at, n.Line)
 	}
 	return r
 }
@@ -148,18 +149,11 @@ func (s *scope) readLimit(to *countedLimit) yamlfile.Reader {
 	}
 }
 
-// checkKeys checks the keys that have been used, in a rule with these patterns.
-func (s *scope) checkKeys(match []string) {
-	for _, key := range s.keys {
-		s.decoder.checkRule(key.line, throttle.Rule{Limit: budget.Unlimited(), Match: match, Per: []throttle.Key{key.Key}})
-	}
-}
-
 func parsePattern(s string) (string, error) {
 	if strings.Contains(s, ", ") || strings.Contains(s, ",/") {
 		return "", errComma
 	}
-	_, err := check(throttle.Destination{Host: "*", Rules: []throttle.Rule{{Match: []string{s}, Forbid: true}}})
+	_, err := route.Parse(s)
 	return s, err
 }
 

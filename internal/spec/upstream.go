@@ -11,6 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/throttle/throttle"
+	"github.com/throttle/throttle/internal/hostname"
 	"github.com/throttle/throttle/internal/yamlfile"
 )
 
@@ -93,7 +94,7 @@ func (u *Upstream) takeBase(line int) {
 	if u.at["rules"]+u.at["profile"]+u.at["signs"] == 0 {
 		d.Failf(u.Line, `the upstream has no rules and no profile; write "rules: []" to follow only its throttles and headers`)
 	}
-	if dest.Host, err = check(throttle.Destination{Host: u.URL.Host}); err != nil {
+	if dest.Host, err = hostname.Parse(u.URL.Host); err != nil {
 		d.Failf(u.Line, "%s: %w", u.urlField, err)
 	}
 	dest.DisableLearning = dest.DisableLearning || u.disableLearning
@@ -128,9 +129,7 @@ func (u *Upstream) checkPlans() {
 	case len(plans) > 0 && dest.Plan == "":
 		d.Failf(line, "the upstream needs a plan, one of %s", strings.Join(plans, ", "))
 	default:
-		if _, err := check(dest); err != nil {
-			d.Failf(line, "%w", err)
-		}
+		d.check(dest, u.at, line)
 	}
 }
 
