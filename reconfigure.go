@@ -3,6 +3,7 @@ package throttle
 import (
 	"fmt"
 	"reflect"
+	"strings"
 	"sync/atomic"
 
 	"github.com/throttle/throttle/budget"
@@ -93,7 +94,7 @@ func (t *Transport) SetPlan(host, plan string) error {
 		return err
 	}
 	old := d.policy.Load()
-	oneHost := old.Wildcard && host[0] != '*'
+	oneHost := old.Wildcard && !strings.Contains(host, "*")
 	switch plan = fold(plan); {
 	case old.plans[plan] == nil && (plan != "" || !oneHost):
 		return &Error{Err: old.unknownPlan(plan), Host: d.Host()}
@@ -153,7 +154,7 @@ func (t *Transport) anyDestination(host string) (*destination, string, error) {
 		return nil, "", fmt.Errorf("throttle: host %q: %w", hostname.Shown(host), err)
 	}
 	d, _ := t.hosts.Load().Find(name)
-	if name[0] == '*' && name != d.Host() {
+	if strings.Contains(name, "*") && name != d.Host() {
 		return nil, "", fmt.Errorf("throttle: no destination has the host %q", name)
 	}
 	return d, name, nil

@@ -76,7 +76,7 @@ func (t *Transport) find(b Budget) (found foundBudget, err error) {
 		switch r.Per[i].kind {
 		case hostKey:
 			other, name, err := t.anyDestination(value)
-			if err != nil || other != d || name[0] == '*' {
+			if err != nil || other != d || strings.Contains(name, "*") {
 				return found, fmt.Errorf("throttle: rule %q is per host, and %q is not a host of %q", r.Name, hostname.Shown(value), d.Host())
 			}
 			found.host, value = name, name

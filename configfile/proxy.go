@@ -34,9 +34,11 @@ var subdomain = regexp.MustCompile(`^[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*$`)
 // which must be in lower case and have no port.
 func (u *Upstream) Covers(hostname string) bool {
 	const longestName = 253
-	domain, wildcard := strings.CutPrefix(u.URL.Hostname(), "*.")
-	rest, under := strings.CutSuffix(hostname, "."+domain)
-	return wildcard && under && len(hostname) <= longestName && subdomain.MatchString(rest)
+	first, domain, wildcard := strings.Cut(u.URL.Hostname(), "*.")
+	rest, begins := strings.CutPrefix(hostname, first)
+	rest, under := strings.CutSuffix(rest, "."+domain)
+	fits := first == "" || !strings.Contains(rest, ".") // a star after the first label stands for just one
+	return wildcard && begins && under && fits && len(hostname) <= longestName && subdomain.MatchString(rest)
 }
 
 // hostPlans reads a mapping from hosts to plans. It notes the line of each host in at.

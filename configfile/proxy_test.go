@@ -39,3 +39,14 @@ func TestHostPlans(t *testing.T) {
 		}
 	}
 }
+
+func TestWildcardForARegion(t *testing.T) {
+	u := mustParse(t, "version: 1\nupstream: email.*.example.com\nrules: []\n").Upstreams[0]
+	for hostname, want := range map[string]bool{
+		"email.eu-1.example.com": true, "sns.eu-1.example.com": false, "email.a.b.example.com": false, "email.example.com": false,
+	} {
+		if u.Covers(hostname) != want {
+			t.Errorf("%s: want %v", hostname, want)
+		}
+	}
+}

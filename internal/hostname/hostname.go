@@ -25,21 +25,28 @@ func (h Table[T]) Find(host string) (*T, string) {
 		return h["*"], host
 	}
 	name, port := splitPort(host)
-	if d := h.named("", name, port); d != nil {
+	if d := h.named("", "", name, port); d != nil {
 		return d, host
 	}
-	for i := range len(name) {
-		if name[i] == '.' {
-			if d := h.named("*", name[i:], port); d != nil {
+	if first, rest, ok := strings.Cut(name, "."); ok {
+		if i := strings.IndexByte(rest, '.'); i > 0 {
+			if d := h.named(name[:len(first)+1], "*", rest[i:], port); d != nil {
 				return d, host
 			}
 		}
 	}
-	return h.named("*", "", port), host
+	for i := range len(name) {
+		if name[i] == '.' {
+			if d := h.named("", "*", name[i:], port); d != nil {
+				return d, host
+			}
+		}
+	}
+	return h.named("", "*", "", port), host
 }
 
-func (h Table[T]) named(star, name, port string) *T {
-	key := append(append(append(make([]byte, 0, 128), star...), name...), port...)
+func (h Table[T]) named(first, star, name, port string) *T {
+	key := append(append(append(append(make([]byte, 0, 128), first...), star...), name...), port...)
 	if d := h[string(key)]; d != nil || port == "" {
 		return d
 	}
@@ -67,7 +74,9 @@ func Normal(host string) string {
 	return host
 }
 
-var hostName = regexp.MustCompile(`^(\*|(\*\.)?[\pL\pN_-]+(\.[\pL\pN_-]+)*)$`)
+// A star is the whole host, its first labels, or the second of four or more,
+// where a region stands.
+var hostName = regexp.MustCompile(`^(\*|(\*\.|[\pL\pN_-]+\.\*\.[\pL\pN_-]+\.)?[\pL\pN_-]+(\.[\pL\pN_-]+)*)$`)
 
 // Parse reads a host or a wildcard as people type it.
 func Parse(text string) (string, error) {
@@ -86,7 +95,7 @@ func Parse(text string) (string, error) {
 	case strings.ContainsAny(host, "/?#@"):
 		return "", errors.New("the host has a path, a query or a user; put paths in a rule's Match")
 	case notIP != nil && !hostName.MatchString(name):
-		return "", errors.New(`want a host such as "api.example.com", "localhost:8080", "*.example.com" or "*"`)
+		return "", errors.New(`want a host such as "api.example.com", "localhost:8080", "*.example.com", "api.*.example.com" or "*"`)
 	}
 	if port != "" {
 		if n, err := strconv.ParseUint(port[1:], 10, 16); err != nil || n == 0 {

@@ -24,7 +24,7 @@ type upstream struct {
 	readsBodies bool // its profile may look into responses
 }
 
-func (u *upstream) isWildcard() bool { return strings.HasPrefix(u.URL.Host, "*") }
+func (u *upstream) isWildcard() bool { return strings.Contains(u.URL.Host, "*") }
 
 // check refuses what works in a Go program but not in the proxy.
 func (u *upstream) check(rules []throttle.Rule) error {
@@ -99,7 +99,7 @@ func (rs *routes) find(r *http.Request) (target, *problem) {
 	}
 	if t.hostname = t.URL.Hostname(); t.isWildcard() {
 		if t.hostname = nextSegment(); !t.Covers(t.hostname) {
-			example := strings.TrimSuffix("/"+t.Name, "/") + "/acme" + t.URL.Hostname()[1:] + "/"
+			example := strings.TrimSuffix("/"+t.Name, "/") + "/" + strings.Replace(t.URL.Hostname(), "*", "acme", 1) + "/"
 			return target{}, &problem{Status: http.StatusNotFound, Reason: "unknown_host",
 				Detail: "the path must name a host under " + t.URL.Hostname() + ", as in " + example}
 		}
