@@ -23,20 +23,26 @@ func (b bound) RoundTrip(req *http.Request) (*http.Response, error) {
 	if req.Context() == context.Background() {
 		return b.Transport.RoundTrip(req.WithContext(b.ctx))
 	}
-	ctx, cancel := context.WithCancel(req.Context())
-	unlink := context.AfterFunc(b.ctx, cancel)
-	release := func() {
-		unlink()
-		cancel()
-	}
+	ctx, cancel := context.WithCancelCause(req.Context())
+	follow := func() { cancel(context.Cause(b.ctx)) } // net/http returns the cause
+	unlink := context.AfterFunc(b.ctx, follow)
 	if b.ctx.Err() != nil {
-		cancel() // now, since AfterFunc runs it in a goroutine
+		follow() // now, since AfterFunc runs it in a goroutine
 	}
+	release, watched := func() {
+		unlink()
+		cancel(nil)
+	}, false
+	defer func() {
+		if !watched {
+			release()
+		}
+	}()
 	resp, err := b.Transport.RoundTrip(req.WithContext(&joined{ctx, b.ctx, optionsOf(ctx).over(optionsOf(b.ctx))}))
 	if err != nil || !hasBody(resp.Body) {
-		release()
 		return resp, err
 	}
+	watched = true
 	return bodyend.Watch(resp, release, nil), nil
 }
 

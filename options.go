@@ -34,7 +34,12 @@ func (o *options) over(other *options) *options {
 	merged := *o
 	merged.plan, merged.Tenant = cmp.Or(o.plan, other.plan), cmp.Or(o.Tenant, other.Tenant)
 	merged.Priority, merged.MaxWait = cmp.Or(o.Priority, other.Priority), cmp.Or(o.MaxWait, other.MaxWait)
-	merged.Costs, merged.receipts = slices.Concat(other.Costs, o.Costs), slices.Concat(other.receipts, o.receipts)
+	merged.Costs = slices.Concat(other.Costs, o.Costs)
+	for _, r := range other.receipts {
+		if !slices.Contains(o.receipts, r) { // one context may be derived from the other
+			merged.receipts = append(slices.Clip(merged.receipts), r)
+		}
+	}
 	merged.Amendable = o.Amendable || other.Amendable
 	return &merged
 }

@@ -8,9 +8,12 @@ import (
 	"github.com/throttle/throttle/internal/engine"
 )
 
-// Permit is leave to make one call, from [Transport.Acquire]. End it with Release
+// Permit allows one call, and comes from [Transport.Acquire]. End it with Release
 // or Cancel. It is safe for concurrent use.
-type Permit struct{ *permit }
+type Permit struct {
+	state   *permit
+	dropped runtime.Cleanup // releases a Permit that its caller forgot
+}
 
 // A permit is the part of a Permit that a cleanup may refer to.
 type permit struct {
@@ -37,10 +40,10 @@ func (t *Transport) Acquire(ctx context.Context, op Op) (*Permit, error) {
 		return nil, err
 	}
 	admitted = true
-	c.fillReceipts()
 	c.engine.Send()
-	p := &Permit{&permit{call: c}}
-	runtime.AddCleanup(p, (*permit).release, p.permit) // a dropped Permit must not keep its slots
+	c.fillReceipts()
+	p := &Permit{state: &permit{call: c}}
+	p.dropped = runtime.AddCleanup(p, (*permit).release, p.state)
 	return p, nil
 }
 
@@ -48,6 +51,11 @@ func (t *Transport) Acquire(ctx context.Context, op Op) (*Permit, error) {
 // make it as soon as the call is known to have arrived. Later ones add what came
 // afterwards, such as the usage or the throttle at the end of a stream.
 func (p *Permit) Report(v Verdict) {
+	p.state.report(v)
+	runtime.KeepAlive(p) // or its cleanup could report first
+}
+
+func (p *permit) report(v Verdict) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.call == nil {
@@ -69,7 +77,10 @@ func (p *permit) settle(v *Verdict) {
 
 // Release frees the call's [budget.Concurrent] slots. If nothing was reported, the
 // call counts as [Passed]. It is safe to call twice.
-func (p *Permit) Release() { p.release() }
+func (p *Permit) Release() {
+	p.dropped.Stop()
+	p.state.release()
+}
 
 func (p *permit) release() {
 	p.mu.Lock()
@@ -81,8 +92,14 @@ func (p *permit) release() {
 }
 
 // Cancel says that the call was never made, so that it costs nothing. After a
-// Report it is the same as Release.
+// Report it is the same as Release, and after Release it does nothing.
 func (p *Permit) Cancel() {
+	p.dropped.Stop()
+	p.state.cancel()
+	runtime.KeepAlive(p)
+}
+
+func (p *permit) cancel() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if c := p.call; c != nil {

@@ -18,6 +18,8 @@ import (
 type Call struct {
 	// Request must not be changed. Read its body only through Body and Field.
 	Request *http.Request
+	// Message is [Op.Message]. It is nil for a call over HTTP.
+	Message Message
 
 	host    string
 	options *options       // nil in a Call that was made by hand
@@ -37,7 +39,11 @@ type Call struct {
 // still sent whole. In a classifier, it has them only if a rule asked for them.
 func (c *Call) Body() []byte {
 	c.completeHandMade()
-	if !c.looked && c.unsent != nil {
+	switch {
+	case c.looked:
+	case c.Message != nil:
+		c.start = c.Message.Body()
+	case c.unsent != nil:
 		c.record()
 		c.start, c.whole = c.spool.Peek(c.Request.Context(), c.maxBody)
 	}
@@ -47,6 +53,9 @@ func (c *Call) Body() []byte {
 
 // Field returns the value that [BodyField] would, or "".
 func (c *Call) Field(path string) string {
+	if c.Message != nil {
+		return c.Message.Field(path)
+	}
 	for _, f := range c.fields {
 		if f[0] == path {
 			return f[1]

@@ -5,6 +5,7 @@ import (
 
 	"github.com/throttle/throttle/budget"
 	"github.com/throttle/throttle/internal/engine"
+	"github.com/throttle/throttle/internal/field"
 )
 
 // route finds the call's destination, rules, keys and costs, or returns why it
@@ -78,7 +79,7 @@ func (c *call) apply(r *rule) *engine.Refusal {
 	}
 	var id uint64
 	for i := range r.Per {
-		value := r.Per[i].value(&c.Call)
+		value := c.keyToHash(&r.Per[i])
 		if value == "" {
 			c.engine.MissingKey(&r.budgets, &r.Per[i])
 		}
@@ -86,4 +87,13 @@ func (c *call) apply(r *rule) *engine.Refusal {
 	}
 	c.engine.Add(&r.budgets, id, units)
 	return nil
+}
+
+// keyToHash returns the value of a key. Since that is hashed at once, a field of
+// an Op's body need not be copied out of it.
+func (c *call) keyToHash(k *Key) string {
+	if c.op && c.Message == nil && k.kind == bodyKey {
+		return field.Borrow(c.header("Content-Type"), c.start, k.name)
+	}
+	return k.value(&c.Call)
 }

@@ -42,6 +42,15 @@ func LookupStart(contentType string, start []byte, whole bool, path string) stri
 	return ""
 }
 
+// Borrow is [LookupStart] for a whole body, but its result may share the body's
+// memory, and so must not be kept.
+func Borrow(contentType string, body []byte, path string) string {
+	if document := trimStart(body); path != "" && opensJSON(document) {
+		return borrowJSON(document, path)
+	}
+	return LookupStart(contentType, body, true, path)
+}
+
 // trimStart drops a byte order mark and white space.
 func trimStart(body []byte) []byte {
 	return bytes.TrimLeft(bytes.TrimPrefix(body, []byte("\ufeff")), " \t\r\n")

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"strings"
+	"unsafe"
 
 	"github.com/tidwall/gjson"
 )
@@ -12,21 +13,19 @@ func opensJSON(text []byte) bool {
 	return len(text) > 0 && (text[0] == '{' || text[0] == '[')
 }
 
-// inJSON finds path in an object or array. It takes one step at a time, because
-// gjson honours escapes only in the keys of an object: in an array, a step such
-// as "#" would still be a query.
-func inJSON(document []byte, path string) string {
-	var value gjson.Result
-	opener, size := document[0], len(document)
+func inJSON(document []byte, path string) string { return strings.Clone(borrowJSON(document, path)) }
+
+// borrowJSON finds path in an object or array, and may return a part of document.
+// It takes one step at a time, because gjson honours escapes only in the keys of an
+// object: in an array, a step such as "#" would still be a query.
+func borrowJSON(document []byte, path string) string {
+	value := gjson.Result{Raw: unsafe.String(&document[0], len(document))}
+	opener, size := document[0], 0
 	for step := range strings.SplitSeq(path, ".") {
 		if opener != '{' && (opener != '[' || !isIndex(step)) {
 			return ""
 		}
-		if value.Exists() {
-			size, value = len(value.Raw), gjson.Get(value.Raw, gjson.Escape(step))
-		} else {
-			value = gjson.GetBytes(document, gjson.Escape(step))
-		}
+		size, value = len(value.Raw), gjson.Get(value.Raw, gjson.Escape(step))
 		if value.Raw == "" {
 			return ""
 		}
