@@ -167,10 +167,9 @@ func fillSQLite(t *testing.T, path string, n int) *sqlitestore.Store {
 	for i := range keys {
 		keys[i] = claimOnKey(i)
 	}
-	var serial uint64
-	for claims := range slices.Chunk(keys, 50_000) {
-		serial++
-		_, err := s.Exchange(context.Background(), &store.Batch{Serial: serial, Claims: claims})
+	// The empty batch replaces the answer to the last, which is far larger than a Transport's.
+	for i, claims := range append(slices.Collect(slices.Chunk(keys, 50_000)), nil) {
+		_, err := s.Exchange(context.Background(), &store.Batch{Serial: uint64(i + 1), Claims: claims})
 		must(t, err)
 	}
 	return s
@@ -190,8 +189,7 @@ func sqliteKeysTable(t *testing.T, o suite.Options) suite.Table {
 	files := []*file{{keys: o.Scaled(10_000)}, {keys: o.Scaled(1_000_000)}}
 	for _, f := range files {
 		f.path = newSQLitePath(t)
-		must(t, fillSQLite(t, f.path, f.keys).Close())
-		f.store = fillSQLite(t, f.path, 0)
+		f.store = fillSQLite(t, f.path, f.keys)
 	}
 	rng := rand.New(rand.NewPCG(o.Seed, 0))
 	var serial uint64
