@@ -37,6 +37,7 @@ func Example() {
 		if err != nil {
 			log.Fatal(err)
 		}
+		defer transport.Close()
 		resp, err := (&http.Client{Transport: transport}).Post("https://api.example.com/emails", "", nil)
 		if err != nil {
 			fmt.Println("the quota is spent:", errors.Is(err, throttle.ErrWaitTooLong))
