@@ -28,6 +28,9 @@ const (
 	// EventMissingKey is a call that lacks the key in Detail. A rule raises it at
 	// most once a minute.
 	EventMissingKey EventKind = "missing key"
+	// EventNoMatch is a destination becoming [DestinationStats.NeverMatched], and
+	// Detail says where the calls go instead. It is raised once.
+	EventNoMatch EventKind = "no match"
 	// EventAlert is a rule passing a mark in its [Alert], which Detail describes.
 	EventAlert EventKind = "alert"
 	// EventStoreDown is the start of an [Outage], whose cause is in Err.
@@ -98,11 +101,16 @@ func LogTo(l *slog.Logger) func(Event) {
 }
 
 // eventsFor returns the engine's queue of events for hook, or nil if that is nil.
-func eventsFor(hook func(Event)) *engine.Events {
+func (t *Transport) eventsFor(hook func(Event)) *engine.Events {
 	if hook == nil {
 		return nil
 	}
+	reported := map[string]bool{} // needs no lock: events come one at a time
 	return engine.NewEvents(func(e engine.Event) {
+		if e.Kind == engine.EventManyUnruled {
+			t.reportMismatches(hook, reported)
+			return
+		}
 		hook(Event{EventKind(e.Kind), e.Time, e.Host, e.Rule, e.Key, e.Wait, e.Status, exported(e.Err), e.Detail})
 	})
 }

@@ -25,6 +25,13 @@ type DestinationStats struct {
 	Plan string
 	Counts
 	Rules []RuleStats // in the order of the Config
+
+	// Unruled counts the calls that matched no rule with a limit.
+	Unruled int64
+	// NeverMatched says that the rules seem to be for the wrong paths or host. None
+	// has limited a call, while 32 or more calls were Unruled here, or went to hosts
+	// in [Stats.Unmatched] that may have been meant. The first match clears it.
+	NeverMatched bool
 }
 
 // RuleStats is the part of [Stats] about one rule, on all plans together.
@@ -49,7 +56,17 @@ type Counts struct {
 }
 
 // Stats returns a snapshot. Its size does not depend on the number of keys.
-func (t *Transport) Stats() (s Stats) {
+func (t *Transport) Stats() Stats {
+	s := t.counted()
+	for _, m := range t.mismatches(&s) {
+		for _, d := range m.destinations {
+			d.NeverMatched = true
+		}
+	}
+	return s
+}
+
+func (t *Transport) counted() (s Stats) {
 	for _, d := range *t.hosts.Load() {
 		stats := d.Stats()
 		if stats.Unknown != nil {
@@ -64,7 +81,7 @@ func (t *Transport) Stats() (s Stats) {
 }
 
 func (p *policy) describe(stats *engine.Stats) DestinationStats {
-	s := DestinationStats{Host: p.source.Host, Plan: p.Plan, Counts: Counts(stats.Counts)}
+	s := DestinationStats{Host: p.source.Host, Plan: p.Plan, Counts: Counts(stats.Counts), Unruled: stats.Unruled}
 	listed := map[string]bool{}
 	for _, r := range p.source.Rules {
 		if rule := stats.Rules[r.Name]; !listed[r.Name] {

@@ -46,8 +46,8 @@ func (d *demand) surges(now Instant, mark int) bool {
 
 // countDemand runs once for each call.
 func (c *Call) countDemand(now Instant) {
-	if c.dest.unknown != nil {
-		c.dest.countUnknown(c.host)
+	if c.charges[0].rule == c.dest.lanes { // rules come before scopes
+		c.dest.countUnruled(c.host)
 	}
 	if c.dest.events == nil {
 		return

@@ -26,6 +26,9 @@ const (
 	EventDropped    EventKind = "dropped"
 )
 
+// EventManyUnruled is not for users. It prompts a search for rules that match nothing.
+const EventManyUnruled EventKind = "many unruled"
+
 // Event is a throttle.Event. The Err of a refusal is a [*Refusal].
 type Event struct {
 	Kind            EventKind

@@ -18,6 +18,7 @@ type Counts struct {
 // A tally is the counters of a rule, guarded by the destination's lock.
 type tally struct {
 	Counts
+	unruled     int64 // in the total only: calls that no rule limited
 	lastKey     uint64
 	demand      *demand
 	missedKeyAt atomic.Int64 // needs no lock
@@ -26,6 +27,7 @@ type tally struct {
 // Stats is a snapshot of a destination.
 type Stats struct {
 	Counts
+	Unruled int64                // calls that no rule limited
 	Rules   map[string]RuleStats // by name
 	Unknown map[string]int64     // calls by host, under a catch-all policy; else nil
 }
@@ -41,7 +43,7 @@ type RuleStats struct {
 func (d *Destination) Stats() Stats {
 	now := d.lock()
 	defer d.unlock()
-	s := Stats{Counts: d.total.Counts, Rules: map[string]RuleStats{}, Unknown: maps.Clone(d.unknown)}
+	s := Stats{Counts: d.total.Counts, Unruled: d.total.unruled, Rules: map[string]RuleStats{}, Unknown: maps.Clone(d.unknown)}
 	for id, t := range d.tables {
 		r := s.Rules[id.rule]
 		r.Counts, r.Keys = t.tally.Counts, r.Keys+t.len()
@@ -57,11 +59,25 @@ func (d *Destination) Stats() Stats {
 	return s
 }
 
-func (d *Destination) countUnknown(host string) {
-	if len(d.unknown) >= maxUnknownHosts && d.unknown[host] == 0 {
-		host = "*"
+// ManyUnruled is how many calls must miss the rules to suggest a mistake. It is a power of two.
+const ManyUnruled = 32
+
+// countUnruled counts a call that no rule limits. Whether that is a mistake depends
+// on other destinations too, so each time a count doubles, it asks the hook to look.
+func (d *Destination) countUnruled(host string) {
+	doubled := func(n int64) bool { return n >= ManyUnruled && n&(n-1) == 0 }
+	d.total.unruled++
+	look := doubled(d.total.unruled)
+	if d.unknown != nil {
+		if len(d.unknown) >= maxUnknownHosts && d.unknown[host] == 0 {
+			host = "*"
+		}
+		d.unknown[host]++
+		look = look || doubled(d.unknown[host])
 	}
-	d.unknown[host]++
+	if look {
+		d.events.emit(Event{Kind: EventManyUnruled})
+	}
 }
 
 // countWaiting counts the call into or out of the queue.
