@@ -55,7 +55,8 @@ type Config struct {
 // Destination is one API and its limits.
 type Destination struct {
 	// Host is "api.example.com" (on any port), "api.example.com:8443",
-	// "*.example.com" or "*". The most specific destination gets a call. All the
+	// "*.example.com", "api.*.example.com" (where the star is one label, such as a
+	// region) or "*". The most specific destination gets a call. All the
 	// hosts under a wildcard share its budgets, unless a rule is Per [Host].
 	Host string
 
@@ -108,6 +109,11 @@ type Rule struct {
 
 	// Cost returns what a call costs in Unit, unless [WithCost] says. Nil means 1.
 	Cost func(*Call) int64
+
+	// CapCost lowers a Cost that the budget could never hold to all that it can,
+	// where the call would otherwise get [ErrCostTooHigh]. It is for a cost that is
+	// a guess, or for a batch that the provider accepts whole.
+	CapCost bool
 
 	// Limit is what the provider enforces.
 	Limit budget.Limit

@@ -209,7 +209,7 @@ func newRule(r Rule) *rule {
 		narrowness++
 	}
 	return &rule{r, engine.Rule{
-		Name: r.Name, Limit: r.Limit, Unit: r.Unit, During: engine.Hours{Span: r.During.span}, Provisional: r.Provisional, Reserve: r.Reserve,
+		Name: r.Name, Limit: r.Limit, Unit: r.Unit, During: engine.Hours{Span: r.During.span}, Provisional: r.Provisional, CapCost: r.CapCost, Reserve: r.Reserve,
 		AlertSpent: r.Alert.Spent, AlertCallsPerMinute: r.Alert.CallsPerMinute, Narrowness: narrowness, PerHost: r.perHost(),
 	}}
 }

@@ -25,6 +25,7 @@ rules:
     <<: *each-model
     unit: output-tokens
     cost: func:anthropic.output-tokens
+    cap_cost: true
     limit: 100000/m burst 100000
 
   - name: batches

@@ -32,8 +32,8 @@ upstreams:
           if: {"func:meta.sends-messages": true}
           per: owner
           cost: func:meta.messages
+          cap_cost: true # Meta accepts a batch of 50, so one must fit
         limit: 40/s # Messenger allows 300 calls a second, but stops a Page that sends more than 40 messages
-        max_cost: 40 # Meta accepts a batch of 50, so one must fit
 
       - name: messenger-media
         <<: &media
@@ -132,7 +132,7 @@ upstreams:
     keys: *keys
     rules:
       - *scopes
-      - {name: instagram-send, <<: *send, limit: 100/s, max_cost: 100} # some of Meta's pages say 300
+      - {name: instagram-send, <<: *send, limit: 100/s} # some of Meta's pages say 300
       - {name: instagram-media, <<: *media}
       - {name: instagram-private-reply, <<: *private-reply}
       - {name: instagram-conversations, <<: *conversations}

@@ -23,7 +23,7 @@ rules:
     if: {"func:telegram.is-message": true, "func:telegram.to-group": true}
     per: [bot, chat]
     cost: func:telegram.messages
-    max_cost: 20 # Telegram accepts a call that forwards 100, so one must fit
+    cap_cost: true # Telegram accepts a call that forwards 100, so one must fit
     limit: 20/m
 
   - name: broadcast
@@ -33,7 +33,7 @@ rules:
     unless: &paid {"param:allow_paid_broadcast": ["true", "t", "1"]}
     per: bot
     cost: func:telegram.messages
-    max_cost: 30
+    cap_cost: true
     limit: 30/s
 
   - name: paid-broadcast

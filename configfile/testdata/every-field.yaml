@@ -41,6 +41,7 @@ upstreams:
         per: header:X-Team|query:team|body:team.id|host
         unit: tokens
         cost: 250
+        cap_cost: true
         limit: 90000/m counter
         provisional: true
       - name: night

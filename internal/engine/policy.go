@@ -44,6 +44,7 @@ type Rule struct {
 	Unit        string
 	During      Hours
 	Provisional bool
+	CapCost     bool
 	Reserve     float64
 
 	AlertSpent          float64

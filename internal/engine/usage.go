@@ -92,6 +92,7 @@ func (c *Call) foresee() (at Instant, draws []store.Draw, _ *Refusal) {
 	defer d.unlock()
 	c.open(now)
 	defer c.close()
+	c.capCosts()
 	if refusal := c.tooCostly(now); refusal != nil {
 		return 0, nil, refusal
 	}

@@ -12,7 +12,6 @@ import (
 // A cost is a function, or else amounts of which the first that holds counts.
 type cost struct {
 	of    func(*throttle.Call) int64
-	max   int // that the function may give, if not zero
 	cases []costCase
 }
 
@@ -52,9 +51,6 @@ func (c cost) most() (most int64) {
 
 // function returns the [throttle.Rule.Cost].
 func (c cost) function() func(*throttle.Call) int64 {
-	if c.of != nil && c.max > 0 {
-		return func(call *throttle.Call) int64 { return min(c.of(call), int64(c.max)) }
-	}
 	if len(c.cases) == 0 {
 		return c.of
 	}

@@ -80,11 +80,8 @@ func (u *Upstream) ruleOnPlan(n *yaml.Node, plan string) Rule {
 	if r.Cost = cost.function(); !only.isEmpty() {
 		r.When = func(c *throttle.Call) bool { return only.holds(c, nil) }
 	}
-	if at["limit"] != 0 && cost.most() > r.Limit.Size() && !r.Provisional {
+	if at["limit"] != 0 && cost.most() > r.Limit.Size() && !r.Provisional && !r.CapCost {
 		d.Failf(at["cost"], "cost: %d is more than the limit ever holds, so every call would be refused", cost.most())
-	}
-	if cost.max > 0 && cost.of == nil {
-		d.Failf(at["max_cost"], "max_cost: it bounds a cost that a function gives, and the rule has none")
 	}
 	if d.Clean(func() { in.checkKeys(r.Match) }) {
 		d.checkRule(r.Rule, at, n.Line)
@@ -102,7 +99,7 @@ func (s *scope) ruleFields(r *Rule, cost *cost, limit *countedLimit) yamlfile.Fi
 		"during":      yamlfile.TextForm(&r.During),
 		"unit":        yamlfile.Text(&r.Unit),
 		"cost":        s.readCost(cost),
-		"max_cost":    yamlfile.Scalar(&cost.max, yamlfile.AtLeast(1)),
+		"cap_cost":    yamlfile.Scalar(&r.CapCost, yamlfile.Bool),
 		"limit":       s.readLimit(limit),
 		"provisional": yamlfile.Scalar(&r.Provisional, yamlfile.Bool),
 		"reserve":     yamlfile.Scalar(&r.Reserve, ParseReserve),
