@@ -10,6 +10,7 @@ import (
 
 	"github.com/throttle/throttle"
 	"github.com/throttle/throttle/budget"
+	"github.com/throttle/throttle/internal/hostname"
 	"github.com/throttle/throttle/internal/spec"
 	"github.com/throttle/throttle/internal/yamlfile"
 	"github.com/throttle/throttle/provider"
@@ -57,7 +58,7 @@ func (u *upstream) readFigures(field string, read func(*figure) yamlfile.Reader)
 
 // profile returns a built-in profile, or the one in a file.
 func (d *decoder) profile(name string) ([]throttle.Destination, error) {
-	if !strings.ContainsAny(name, `./\`) {
+	if !strings.ContainsAny(name, `/\`) && !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))) {
 		return provider.ByName(name)
 	}
 	if !filepath.IsAbs(name) {
@@ -75,10 +76,15 @@ func (d *decoder) profile(name string) ([]throttle.Destination, error) {
 	return d.Include(name, data), nil
 }
 
-// Base returns the profile for the host, with its figures changed.
+// Base returns the profile for the host, or else that for the main host, with its figures changed.
 func (u *upstream) Base(host string) (base throttle.Destination) {
 	if len(u.profile) > 0 {
-		base = u.profile[max(0, slices.IndexFunc(u.profile, func(d throttle.Destination) bool { return d.Host == host }))]
+		hosts := hostname.Table[throttle.Destination]{"*": &u.profile[0]}
+		for i := range u.profile {
+			hosts[u.profile[i].Host] = &u.profile[i]
+		}
+		found, _ := hosts.Find(host)
+		base = *found
 	}
 	names := spec.LimitNames(base.Rules)
 	for _, f := range u.figures {

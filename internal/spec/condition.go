@@ -116,24 +116,36 @@ func (s *scope) test(e yamlfile.Entry) (t test, err error) {
 		s.keys = append(s.keys, usedKey{t.key, e.Key.Line})
 	}
 	if err == nil {
-		s.decoder.Read(e.Key.Line, subject, e.Value, s.values(subject, &t.values))
+		s.decoder.Read(e.Key.Line, subject, e.Value, s.values(subject, &t.values, t.key.String() == throttle.Path().String()))
 	}
 	return t, err
 }
 
-// wordList is "GET, POST": a list that lacks its brackets, and would match nothing.
-var wordList = regexp.MustCompile(`^[\w.*/-]+(, ?[\w.*/-]+)+$`)
+// Values that people write, and that would never match.
+var (
+	wordList   = regexp.MustCompile(`^[\w.*/-]+(, ?[\w.*/-]+)+$`) // GET, POST
+	comparison = regexp.MustCompile(`^([<>]=? ?\d|[!=]=)`)
+)
 
-func (s *scope) values(field string, to *values) yamlfile.Reader {
+func (s *scope) values(field string, to *values, arePaths bool) yamlfile.Reader {
 	return s.decoder.List(field, func(n *yaml.Node) (err error) {
 		var text string
 		if n.Kind != yaml.ScalarNode || n.Value != "" { // "" stands for a missing value
 			err = yamlfile.Text(&text)(n)
 		}
-		if wordList.MatchString(text) {
+		switch {
+		case err != nil:
+			return err
+		case wordList.MatchString(text):
 			return errComma
+		case comparison.MatchString(text) || !strings.HasPrefix(n.ShortTag(), "!!"): // YAML takes !x for a tag
+			return errors.New(`there are no expressions: list the values, with * for any text, or put them under "unless"`)
+		case arePaths && (strings.ContainsAny(text, "{}?") || strings.IndexAny(text, "/*") != 0):
+			return errors.New(`want a path such as /v1/users/*/messages, with * for any text`)
+		case arePaths && text != "/":
+			text = strings.TrimRight(text, "/")
 		}
 		to.add(text)
-		return err
+		return nil
 	})
 }

@@ -76,7 +76,7 @@ func (u *Upstream) readQuota(n *yaml.Node) {
 	d, in := u.decoder, &scope{Upstream: u, response: true}
 	known := in.addCondition(yamlfile.Fields{
 		"rule":      yamlfile.Scalar(&q.rule, folded),
-		"name":      in.values("name", &names),
+		"name":      in.values("name", &names, false),
 		"window":    yamlfile.Scalar(&q.window, yamlfile.Duration),
 		"limit":     yamlfile.Scalar(&q.limit, parsePart),
 		"remaining": yamlfile.Scalar(&q.remaining, parsePart),

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"regexp"
+	"slices"
 	"sort"
 
 	"go.yaml.in/yaml/v3"
@@ -27,6 +28,10 @@ func (d *Decoder) document(data []byte) *yaml.Node {
 	case err != nil:
 		lines := bytes.SplitAfter(data, []byte("\n"))
 		i := failingLine(lines, err)
+		// Without its space, "name: value" is plain text, and the parser fails only further on.
+		if at := slices.IndexFunc(lines[:i], spacelessPair.Match); at >= 0 && hint(lines[i]) == "" {
+			i = at
+		}
 		d.Failf(i+1, "not valid YAML: %s%s", yamlPrefix.ReplaceAllString(err.Error(), ""), hint(lines[i]))
 	case len(docs) == 0:
 		d.Failf(1, `the file is empty; it starts with "version: 1"`)
@@ -38,7 +43,10 @@ func (d *Decoder) document(data []byte) *yaml.Node {
 	return nil
 }
 
-var yamlPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
+var (
+	yamlPrefix    = regexp.MustCompile(`^yaml: (line \d+: )?`)
+	spacelessPair = regexp.MustCompile(`^[ -]*\w+:\x{a0}`)
+)
 
 // parseYAML returns the documents that are not empty.
 func parseYAML(data []byte) (docs []*yaml.Node, err error) {
