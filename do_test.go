@@ -59,7 +59,7 @@ func TestDoSharesPausesWithHTTP(t *testing.T) {
 		if !errors.Is(err, errProvider) || len(r.eventsOf(throttle.EventThrottle)) != 1 || len(r.eventsOf(throttle.EventPause)) != 1 {
 			r.Errorf("got %v and events %v", err, r.events)
 		}
-		r.wantPasses(bg, "/http", 1, 0)
+		r.wantBetween("the HTTP call", r.get(bg, "/http").at, time.Minute, 70*sec)
 	})
 	run(t, cfg, func(r *rig) {
 		r.throttleFirst(1, "Retry-After", "60")

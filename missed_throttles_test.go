@@ -2,6 +2,7 @@ package throttle_test
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"sync/atomic"
 	"testing"
@@ -63,7 +64,11 @@ func TestASpentCredentialHoldsUpOnlyItself(t *testing.T) {
 				target, headers := with(key, nonce)
 				return tryAtOnce(t.Context(), tr, target, headers...)
 			}
-			if first, spent, fresh := goes("a", "1"), goes("a", "2"), goes("b", "3"); !first || spent || !fresh {
+			first := goes("a", "1")
+			for nonce := range 3 { // with a nonce in the URL, a few calls must show that the wait is not one URL's
+				goes("a", fmt.Sprint("test", nonce))
+			}
+			if spent, fresh := goes("a", "2"), goes("b", "3"); !first || spent || !fresh {
 				t.Errorf("%s: the first call went: %t; the next with its key: %t; with another key: %t", name, first, spent, fresh)
 			}
 		})

@@ -127,14 +127,20 @@ func (t *Transport) SetLimit(b Budget, limit budget.Limit) error {
 }
 
 // Forget clears all that was learned about the destination of host: pauses,
-// pace and quotas. What was spent stays spent. Hosts without a Destination are
-// cleared together.
+// pace and quotas. What was spent stays spent.
+//
+// Given one host under a wildcard, or one without a Destination, it clears only
+// that host's. Give the wildcard, or "*", to clear them all.
 func (t *Transport) Forget(host string) error {
-	d, _, err := t.anyDestination(host)
-	if err == nil {
-		d.Forget()
+	d, host, err := t.anyDestination(host)
+	if err != nil {
+		return err
 	}
-	return err
+	if !d.policy.Load().Wildcard || host == d.Host() {
+		host = ""
+	}
+	d.Forget(host)
+	return nil
 }
 
 // destination is anyDestination, for one that has rules.

@@ -27,23 +27,36 @@ func (r *rig) answerFirst(resp *http.Response) {
 	}
 }
 
-func TestSpentQuotaHoldsCallsUntilItsReset(t *testing.T) {
+// refusing turns a response into a throttle that states no wait.
+func refusing(resp *http.Response) *http.Response {
+	resp.StatusCode = http.StatusTooManyRequests
+	return resp
+}
+
+func TestSpentQuotaHoldsCallsOnceARefusalAgrees(t *testing.T) {
+	ietf := func() *http.Response { return respond(http.StatusOK, "", "RateLimit", `"api";r=0;t=12`) }
 	for name, tc := range map[string]struct {
-		first *http.Response
-		want  time.Duration
+		first, second *http.Response // nil passes
+		want          time.Duration
 	}{
-		"spent":       {quotaHeaders(60, 0, 30), 30 * sec},
-		"some left":   {quotaHeaders(60, 1, 30), 0},
-		"placeholder": {quotaHeaders(-1, -1, 30), 0},
-		"cached":      {quotaHeaders(60, 0, 30, "Age", "5"), 0},
-		"IETF":        {respond(http.StatusOK, "", "RateLimit", `"api";r=0;t=12`), 12 * sec},
+		"spent":        {quotaHeaders(60, 0, 30), refusing(quotaHeaders(60, 0, 30)), 30 * sec},
+		"contradicted": {quotaHeaders(60, 0, 30), quotaHeaders(60, 0, 30), 0},
+		"some left":    {quotaHeaders(60, 1, 30), nil, 0},
+		"placeholder":  {quotaHeaders(-1, -1, 30), refusing(quotaHeaders(-1, -1, 0)), 500 * ms},
+		"cached":       {quotaHeaders(60, 0, 30, "Age", "5"), nil, 0},
+		"IETF":         {ietf(), refusing(ietf()), 12 * sec},
 		"full again": {respond(http.StatusOK, "", "X-RateLimit-Limit-Requests", "60",
-			"X-RateLimit-Remaining-Requests", "0", "X-RateLimit-Reset-Requests", "1m0s"), sec},
+			"X-RateLimit-Remaining-Requests", "0", "X-RateLimit-Reset-Requests", "1m0s"), nil, sec},
 	} {
 		run(t, withLimit(plenty), func(r *rig) {
-			r.answerFirst(tc.first)
+			r.answer = func(n int, _ *http.Request) *http.Response {
+				return map[int]*http.Response{0: tc.first, 1: tc.second}[n]
+			}
 			r.get(bg, "/")
 			r.wantBetween(name, r.get(bg, "/").at, tc.want, tc.want+sec/2)
+			if tc.want == 0 {
+				r.wantPasses(bg, "/", 3, 3)
+			}
 		})
 	}
 }
@@ -53,12 +66,14 @@ func TestOlderReportDoesNotRaiseWhatRemains(t *testing.T) {
 		r.answer = func(n int, _ *http.Request) *http.Response {
 			if n == 0 {
 				time.Sleep(5 * sec)
+				return quotaHeaders(60, 1, 25)
 			}
-			return quotaHeaders(60, max(0, 1-n), 30)
+			return refusing(quotaHeaders(60, 0, 30))
 		}
-		r.beginMany(bg, "/", 2)
+		r.begin(bg, "/")
+		r.get(noWait, "/")
 		r.calls.Wait()
-		r.wantPasses(bg, "/", 1, 0)
+		r.wantRefusal(r.get(noWait, "/"), throttle.ErrWaitTooLong)
 	})
 }
 
@@ -68,7 +83,7 @@ func TestWhatIsLearnedExpiresOrIsForgotten(t *testing.T) {
 		"forgotten": func(r *rig) { r.must(r.Forget(host)) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			for _, absurd := range []*http.Response{quotaHeaders(60, 0, 9e7), respond(http.StatusTooManyRequests, "", "Retry-After", "90000000")} {
+			for _, absurd := range []*http.Response{refusing(quotaHeaders(60, 0, 9e7)), respond(http.StatusTooManyRequests, "", "Retry-After", "90000000")} {
 				run(t, throttle.Config{}, func(r *rig) {
 					r.answerFirst(absurd)
 					r.get(bg, "/")

@@ -110,3 +110,15 @@ func TestReserveThatCannotKeepAUnitIsAMistake(t *testing.T) {
 		}
 	}
 }
+
+func TestReserveKeepsAtLeastOneUnit(t *testing.T) {
+	for _, c := range []struct {
+		size, kept int
+		share      float64
+	}{{2, 1, 0.1}, {5, 1, 0.1}, {100, 29, 0.29}, {3, 2, 0.9999999}} {
+		run(t, withRules(rule{Limit: budget.SlidingWindow(c.size, time.Hour), Reserve: c.share}), func(r *rig) {
+			r.wantPasses(bg, "/", c.size, c.size-c.kept)
+			r.wantPasses(urgent, "/", c.size, c.kept)
+		})
+	}
+}

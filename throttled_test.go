@@ -37,10 +37,11 @@ func TestBackoffAndTheLastResponse(t *testing.T) {
 		if o := r.get(bg, "/"); o.status != http.StatusTooManyRequests || o.body != "slow down" || len(r.arrivals) != 5 {
 			t.Fatalf("got %+v after %d attempts", o, len(r.arrivals))
 		}
-		for i, want := range []time.Duration{500 * ms, 750 * ms, 1125 * ms, 1687 * ms} {
+		for i, want := range []time.Duration{500 * ms, 2500 * ms, 12500 * ms, 48 * sec} {
 			r.wantBetween("the next attempt", r.arrivals[i+1].at-r.arrivals[i].at, want, want+want/20)
 		}
-		r.wantPasses(bg, "/", 1, 0)
+		r.get(bg, "/")
+		r.wantBetween("the next call", r.arrivals[5].at-r.arrivals[4].at, sec, 5*sec)
 	})
 }
 
@@ -152,7 +153,7 @@ func TestScopeOfAPause(t *testing.T) {
 	} {
 		cfg.Destinations[0].Classify = func(reply *throttle.Reply) throttle.Verdict {
 			if string(reply.Body(100)) == "slow down" {
-				return *verdict
+				return throttle.Verdict{Kind: verdict.Kind, Rules: verdict.Rules, Wait: sec}
 			}
 			return throttle.Verdict{}
 		}
@@ -175,22 +176,21 @@ func TestUnconfiguredHostsPauseByHostAndCredential(t *testing.T) {
 			return r.do(request(noWait, target, nil, "Authorization", token)).err
 		}
 		r.must(as("/", "a"))
-		r.wantRefusal(outcome{err: as("/other", "a")}, throttle.ErrWaitTooLong)
+		r.wantRefusal(outcome{err: as("/", "a")}, throttle.ErrWaitTooLong)
 		r.must(as("/", "b"))
 		r.must(as("https://elsewhere.example/", "a"))
 	})
 }
 
 func TestPauseWidensOnlyWhenManyLanesAreThrottled(t *testing.T) {
-	for lanes, want := range map[int]int{7: 1, 8: 0} {
+	for lanes, want := range map[int]time.Duration{7: 0, 8: 500 * ms} {
 		run(t, throttle.Config{}, func(r *rig) {
 			r.throttleFirst(lanes, "Retry-After", "60")
 			for i := range lanes {
 				r.get(throttle.WithTenant(noWait, fmt.Sprint(i)), "/")
 			}
-			r.wantPasses(tenant("innocent"), "/", 1, want)
 			r.wantPasses(bg, "https://elsewhere.example/", 1, 1)
-			r.wantBetween("an innocent call", r.get(tenant("innocent"), "/").at, 0, 600*ms)
+			r.wantBetween("an innocent call", r.get(tenant("innocent"), "/").at, want, want+want/10)
 		})
 	}
 }

@@ -94,7 +94,7 @@ func (v *Verdict) copyTo(o *engine.Outcome) {
 	}
 	for _, q := range v.Quotas {
 		q.Unit = foldUnit(q.Unit)
-		o.Quotas = append(o.Quotas, engine.Quota{Quota: learn.Quota(q.Quota), Rule: fold(q.Rule)})
+		o.Quotas = append(o.Quotas, engine.Quota{Reading: learn.Reading(q.Quota), Rule: fold(q.Rule)})
 	}
 	for _, s := range v.Slowdowns {
 		o.Slowdowns = append(o.Slowdowns, engine.Slowdown{Rule: fold(s.Rule), Gap: s.Gap})

@@ -1,6 +1,8 @@
 package throttle_test
 
 import (
+	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -100,4 +102,65 @@ func TestHostKeyIsReadAsAHost(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestForgetClearsOneHost(t *testing.T) {
+	for wildcard, cfg := range map[string]throttle.Config{"*.example.com": shopsOnPlans(throttle.Host()), "*": {}} {
+		run(t, cfg, func(r *rig) {
+			r.throttleFirst(2, "Retry-After", "600")
+			r.get(bg, shopA)
+			r.get(bg, shopB)
+			r.must(r.Forget("A.example.com"))
+			r.wantPasses(bg, shopA, 1, 1)
+			r.wantPasses(bg, shopB, 1, 0)
+			r.must(r.Forget(wildcard))
+			r.wantPasses(bg, shopB, 1, 1)
+		})
+	}
+}
+
+func TestPausedHostsDoNotCrowdOutAnother(t *testing.T) {
+	const paused, maxQueue = 120, 100
+	for _, cfg := range []throttle.Config{{}, shopsOnPlans(throttle.Host())} {
+		cfg.MaxQueue = maxQueue
+		run(t, cfg, func(r *rig) {
+			r.answer = func(_ int, req *http.Request) *http.Response {
+				if strings.HasPrefix(req.URL.Host, "paused") && r.elapsed() < time.Minute {
+					return respond(http.StatusTooManyRequests, "", "Retry-After", "60")
+				}
+				if r.elapsed() < sec {
+					return respond(http.StatusTooManyRequests, "", "Retry-After", "1")
+				}
+				return nil
+			}
+			var calls []*outcome
+			for i := range paused {
+				calls = append(calls, r.begin(bg, fmt.Sprintf("https://paused%d.example.com/", i)))
+			}
+			for range 5 {
+				calls = append(calls, r.begin(bg, shopA))
+			}
+			r.calls.Wait()
+			for i, o := range calls {
+				if o.status != http.StatusOK {
+					t.Fatalf("call %d ended in %+v", i, o)
+				}
+			}
+		})
+	}
+}
+
+func TestMaxQueueHoldsForEachHost(t *testing.T) {
+	cfg := shopsOnPlans(throttle.Host())
+	cfg.MaxQueue = 3
+	run(t, cfg, func(r *rig) {
+		for _, shop := range []string{shopA, shopB} {
+			for range 14 {
+				r.begin(bg, shop)
+			}
+		}
+		if s := r.Stats().Destinations[0]; s.Waiting != 6 || s.Refused != 2 {
+			t.Errorf("%d wait and %d were refused, want 6 and 2", s.Waiting, s.Refused)
+		}
+	})
 }

@@ -29,6 +29,7 @@ func (c *call) ReadyAt(i int, _ queue.Instant) queue.Instant {
 
 func (c *call) Earliest(now queue.Instant) queue.Instant { return now }
 func (c *call) Probing(queue.Instant) bool               { return false }
+func (c *call) StepAside(queue.Instant) bool             { return false }
 func (c *call) Expire(queue.Instant)                     {}
 
 func (c *call) Grant(now queue.Instant) {

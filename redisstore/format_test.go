@@ -26,7 +26,7 @@ func TestStateOfVersion1Opens(t *testing.T) {
 			budget.TokenBucket(1, time.Minute, 5), "980100ca40200000cf0003610b8ee468000000cf0003610b8ef3aa4001", 2 * time.Minute, 1, 2,
 		},
 		"a pause of a minute": {
-			budget.SlidingWindow(5, time.Hour), "9602cf0003610b9277ef0000000000", 63 * sec, 0, 1,
+			budget.SlidingWindow(5, time.Hour), "9602cf0003610b9277ef0000000000", 63 * sec, 0, 5,
 		},
 		"a replica in line for 2 units": {
 			budget.SlidingWindow(5, time.Hour), "9602000000009291934d02cf0003610b8f30b34090", 6 * sec, 3, 2,

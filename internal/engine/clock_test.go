@@ -34,7 +34,7 @@ func newSteppedClock() *steppedClock {
 // call returns how long a call waited, or its error.
 func (s *steppedClock) call(t *testing.T, r *Rule, maxWait time.Duration) (time.Duration, error) {
 	var c Call
-	c.Begin(t.Context(), &Options{MaxWait: maxWait})
+	c.Begin(t.Context(), &Options{MaxWait: maxWait}, nil)
 	defer c.End()
 	c.Route(s.Destination, s.policy, "example.com")
 	c.Add(r, 0, 1)

@@ -27,6 +27,6 @@ func (w *waiter) enforceMaxQueue(now Instant) {
 				return
 			}
 		}
-		surplus.refuse(ErrQueueFull, now)
+		surplus.drop(now)
 	}
 }

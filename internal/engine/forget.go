@@ -1,12 +1,13 @@
 package engine
 
-// Forget clears all that was learned: pauses, pace and quotas.
-func (d *Destination) Forget() {
+// Forget clears all that was learned: pauses, pace and quotas. Given a host under a
+// wildcard, it leaves what concerns other hosts too.
+func (d *Destination) Forget(host string) {
 	now := d.lock()
 	defer d.unlock()
 	for _, table := range d.tables {
 		for id, g := range table.all() {
-			if g.learned == nil {
+			if g.learned == nil || !g.servesOnly(host) {
 				continue
 			}
 			if d.link != nil && g.learned.Paused(now) {
@@ -17,4 +18,5 @@ func (d *Destination) Forget() {
 			d.queue.Wake(&g.Gate, now)
 		}
 	}
+	d.endRests(never) // those that have a wait of their own step aside again
 }

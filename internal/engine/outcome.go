@@ -35,7 +35,7 @@ type Outcome struct {
 
 // Quota is a provider's report on the budget of a rule, or else of the lane.
 type Quota struct {
-	learn.Quota
+	learn.Reading
 	Rule string
 }
 

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/throttle/throttle/internal/learn"
@@ -10,6 +11,12 @@ import (
 // report takes in what a response said about quota.
 func (a *attempt) report(v *Outcome, now Instant) {
 	if !a.policy.Learn {
+		// Even so, a spent quota says how long its throttle lasts.
+		for _, q := range v.Quotas {
+			if v.Kind == Throttled && v.Wait <= 0 && q.Remaining == 0 && !q.Refills {
+				v.Wait = q.Reset
+			}
+		}
 		return
 	}
 	for _, s := range v.Slowdowns {
@@ -24,7 +31,11 @@ func (a *attempt) report(v *Outcome, now Instant) {
 			q.Unit = ch.rule.Unit
 			a.resize(ch, q, now)
 		}
-		a.follow(ch, q, v.Kind == Throttled, now)
+		// A meter with no reset of its own may be one that the answer also reports with one.
+		twin := func(other Quota) bool { return other.Reset > 0 && other.Limit == q.Limit && other.Unit == q.Unit }
+		if q.Reset > 0 || !slices.ContainsFunc(v.Quotas, twin) {
+			a.follow(ch, q, v, now)
+		}
 	}
 }
 
@@ -55,16 +66,33 @@ func (a *attempt) resize(ch *charge, q Quota, now Instant) {
 }
 
 // follow keeps the gate's calls within what the provider says remains.
-func (a *attempt) follow(ch *charge, q Quota, throttled bool, now Instant) {
-	g := ch.gate
-	report := learn.Report{Quota: q.Quota, SentAt: a.sentAt, Throttled: throttled, Flying: int64(g.flying) * a.Cost(q.Unit)}
+func (a *attempt) follow(ch *charge, q Quota, v *Outcome, now Instant) {
+	g, throttled := ch.gate, v.Kind == Throttled
+	report := learn.Report{
+		Reading: q.Reading, SentAt: a.sentAt, Flying: int64(g.traffic.Flying) * a.Cost(q.Unit),
+		Throttled: throttled, Wait: max(0, v.Wait), Tied: ch.isNamed(q.Rule),
+	}
 	for i := range a.charges {
-		if limit := a.charges[i].gate.meter.Limit(); a.charges[i].rule.Unit == q.Unit {
-			short := limit.Period() > 0 && limit.Period() <= 2*time.Second
-			report.Covered = report.Covered || short && limit.Size() <= q.Limit
+		other := &a.charges[i]
+		m, limit := &other.gate.meter, other.gate.meter.Limit()
+		if other.rule.Unit != q.Unit || limit.Period() == 0 || limit.Size() > q.Limit {
+			continue
+		}
+		// Whole seconds say less about a short window than our own count does.
+		if limit.Period() <= 2*time.Second && q.Coarse && q.Reset <= 2*time.Second && report.Tied {
+			return
+		}
+		// A meter is no news where it shows no less than our own account of the same limit.
+		report.Covered = report.Covered || limit.Period() <= 2*time.Second && q.Reset <= 2*time.Second ||
+			limit.Size() == q.Limit && limit.Size()-m.Spent(now) <= q.Remaining+1
+		if limit.ByClock() {
+			report.RuleReset = m.Term(now, now)
 		}
 	}
-	reported := g.learn().Report(now, report)
+	reported := g.learn().Report(now, report, a)
+	if a.explained = a.explained || reported.Explains; reported.Explains {
+		a.dest.refuseLate(g, now+q.Reset, now)
+	}
 	if reported.News && a.dest.events != nil {
 		a.emitAt(ch, Event{Kind: EventLearned, Detail: fmt.Sprintf("a quota of %d, with %d left", q.Limit, q.Remaining)})
 	}

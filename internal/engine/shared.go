@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/throttle/throttle/budget"
-	"github.com/throttle/throttle/internal/learn"
 	"github.com/throttle/throttle/internal/link"
 )
 
@@ -45,7 +44,7 @@ func (c *Call) storeReadyAt(i int, now Instant) Instant {
 // storeEarliest returns until when the store is known to lack the call's units.
 func (c *Call) storeEarliest(i int, now Instant) Instant {
 	s := c.stake(i, now)
-	if s.Unsized && c.charges[i].gate.flying > 0 { // an answer may bring the real size at any moment
+	if s.Unsized && c.charges[i].gate.traffic.Flying > 0 { // an answer may bring the real size at any moment
 		return now
 	}
 	return c.dest.link.Earliest(&s, now)
@@ -60,7 +59,7 @@ func (w *waiter) claim(now Instant) {
 		return
 	}
 	w.claiming, w.since = true, now
-	d.link.Claim(w, c.stakes, d.network.SetUp(), w.Deadline-now, now)
+	d.link.Claim(w, c.stakes, d.network.SetUp(), w.final-now, now)
 }
 
 // Granted is part of link.Claimant.
@@ -90,7 +89,7 @@ func (w *waiter) Withdrawn(why link.Setback, now Instant) {
 	w.claiming = false
 	c.withdraw(now)
 	if ch := &c.charges[why.Stake]; why.Paused {
-		began := ch.gate.learn().Throttled(now, learn.Throttle{SentAt: now, Wait: why.Until - now, Explained: true})
+		began := ch.gate.learn().Probe(now, why.Until)
 		c.paused(ch, began, now)
 	} else if why.Until > now {
 		d.refuseLate(ch.gate, why.Until, now)
@@ -160,8 +159,8 @@ func (o linkOwner) Replay(lost bool, now Instant) {
 	for _, t := range d.tables {
 		for id, g := range t.all() {
 			d.queue.Wake(&g.Gate, now)
-			if g.learned != nil && g.learned.PausedUntil() > now {
-				d.link.Pause(t.key(id), g.learned.PausedUntil()-now, now)
+			if g.learned != nil && g.learned.sharedUntil > now {
+				d.link.Pause(t.key(id), g.learned.sharedUntil-now, now)
 			}
 			if g.shared != nil {
 				d.link.Replay(g.shared, lost, now)

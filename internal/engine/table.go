@@ -51,12 +51,9 @@ type gate struct {
 	shared  *link.Budget          // nil without a store
 	serves  unique.Handle[string] // see host
 
-	users    int32 // calls that are waiting or in flight, which keep the gate alive
-	flying   int32
-	accepted int32   // since the last pause, or since traffic began
-	alerted  bool    // Alert.Spent has been raised for this episode
-	since    Instant // when accepted was zero
-	lastUsed Instant
+	traffic learn.Traffic
+	users   int32 // calls that are waiting or in flight, which keep the gate alive
+	alerted bool  // Alert.Spent has been raised for this episode
 }
 
 const severalHosts = "*"
@@ -84,6 +81,8 @@ func (g *gate) servesOnly(host string) bool { return host == "" || g.host() == h
 
 type learned struct {
 	learn.State
+	sharedUntil Instant // the end of the pause that we have told the store of
+
 	sized      *budget.Limit // a Provisional limit, as the provider has sized it
 	sizedFrom  budget.Limit
 	sizedUntil Instant // so that a wrong size, which may refuse every call, does not last
@@ -91,14 +90,22 @@ type learned struct {
 
 func (g *gate) learn() *learned {
 	if g.learned == nil {
-		g.learned = new(learned)
+		g.learned = &learned{State: learn.New(&g.traffic)}
 	}
 	return g.learned
 }
 
+// state returns what has been learned, or nil.
+func (g *gate) state() *learn.State {
+	if g.learned == nil {
+		return nil
+	}
+	return &g.learned.State
+}
+
 // idle reports whether forgetting g would change nothing.
 func (g *gate) idle(now Instant) bool {
-	return g.users == 0 && !g.Busy() && now-g.lastUsed >= linger && g.meter.Idle(now) &&
+	return g.users == 0 && !g.Busy() && now-g.traffic.LastUsed >= linger && g.meter.Idle(now) &&
 		(g.learned == nil || g.learned.Idle(now) && now >= g.learned.sizedUntil) && g.shared.Idle(now)
 }
 
@@ -157,7 +164,7 @@ func (t *table) open(id uint64, now Instant) *gate { return t.openFor("", id, no
 func (t *table) openFor(host string, id uint64, now Instant) *gate {
 	g := t.find(id)
 	if g == nil {
-		g = &gate{lastUsed: now, since: now}
+		g = &gate{traffic: learn.Traffic{LastUsed: now, Since: now}}
 		g.meter.SetWallClock(t.dest.clock.wallAhead())
 		t.insert(id, g)
 	}

@@ -101,5 +101,5 @@ func (c *Call) foresee() (at Instant, draws []store.Draw, _ *Refusal) {
 		draws = link.Draws(c.stakes, d.network.SetUp(), now)
 	}
 	at, _ = c.earliest(c.newWaiter(now), now)
-	return at, draws, nil
+	return max(at, c.advisedUntil(now)), draws, nil
 }

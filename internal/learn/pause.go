@@ -1,6 +1,7 @@
 package learn
 
 import (
+	"math"
 	"math/rand/v2"
 	"time"
 
@@ -8,206 +9,187 @@ import (
 )
 
 const (
-	firstBackoff = 500 * time.Millisecond
-	// LastBackoff is the longest wait when the server asks for none.
-	LastBackoff = time.Minute
-
 	// A daily quota is the longest wait that is believed. Past that a value is
 	// taken for a mistake, and a probe goes after longestTrust.
 	longestWait  = 25 * time.Hour
 	longestTrust = time.Hour + time.Minute
 
+	// A wait that may concern only the refused call holds its lane in full if it is
+	// no longer than this, or than the second while no calls have been passing.
+	// Otherwise other calls test it, testGap apart.
+	longestUntested, longestUntestedCold = 5 * time.Second, 2 * time.Minute
+	testGap                              = 500 * time.Millisecond
+	// A wait is confirmed once the time that it is likely to waste is below this.
+	tolerableWaste = 200 * time.Millisecond
+
 	// probePatience keeps one long poll from prolonging a pause.
 	probePatience = 10 * time.Second
-
-	// Fewer strikes would let a handful of greedy tenants delay all the others.
-	strikesToWiden = 8
-	strikeSpan     = time.Second
 )
 
-// A pause runs from a throttle until a probe passes.
+// A pause holds every call but one at a time, the probe, until a call passes.
 type pause struct {
-	on    bool
-	again bool // another came shortly before
-	wide  bool // inferred from throttles in many lanes, and so perhaps wrong
+	on        bool
+	run       bool // so many calls were refused that they must have met a limit
+	confirmed bool // the wait is the whole lane's, beyond reasonable doubt
+	explained bool // the pace is not to blame
+	wide      bool
+	doubted   bool // other calls have been passing
 
-	began      Instant
-	until      Instant       // when the next probe may go
+	began       Instant
+	until       Instant // when the next probe may go
+	statedUntil Instant // the end of the provider's wait
+	target      uint64  // which that wait binds while it is not confirmed
+	length      time.Duration
+
+	refusals int
+	agreeing int     // different calls refused since the last pass
+	chance   float64 // that a call is refused for a reason of its own
+	latest   uint32  // the number of the last call that was refused
+	sent0    uint32  // that of the last call sent before the pause
+
 	probeUntil Instant       // set while a probe is out
 	patience   time.Duration // with that probe
-	ended      Instant
-	length     time.Duration
-
-	throttles     int
-	refusedProbes int
-	explained     bool
-	backoff       *backoff.ExponentialBackOff
-	lastWait      time.Duration // the latest that the backoff gave
+	backoff    *backoff.ExponentialBackOff
 }
 
-// Throttle describes one throttled call.
-type Throttle struct {
-	SentAt Instant
-	Wait   time.Duration // what the server asked for; zero if it did not say
-	Probe  bool          // what Sent reported
-	// LastChance says that the provider was accepting calls until this pause, and
-	// that the call will be lost if its next attempt comes too soon.
-	LastChance bool
-	// Explained says that the cause is known, so the pace is not to blame.
-	Explained bool
+// Believed returns how long a stated wait is honoured.
+func Believed(wait time.Duration) time.Duration {
+	if wait > longestWait {
+		return longestTrust
+	}
+	return max(0, wait)
 }
 
-func (p *pause) readyAt() Instant { return max(p.until, p.probeUntil) }
+func (p *pause) begin(now Instant, r Refusal, chance float64, t *Traffic) {
+	*p = pause{
+		on: true, wide: r.Scope == Wider, doubted: t.passed >= 3, began: now, chance: chance, latest: r.number, sent0: t.sent,
+		backoff: newBackoff(FirstBackoff, backoff.DefaultMultiplier, time.Minute),
+	}
+}
 
-func (p *pause) sent(now Instant) bool {
+// refused sets the time of the next probe.
+func (p *pause) refused(now Instant, r Refusal, who Identity, t *Traffic, hopeless bool) {
+	if p.refusals++; after(r.number, p.latest) {
+		p.latest = r.number
+	}
+	if !r.Repeat && (r.probe || !p.wide || p.refusals == 1) {
+		p.agreeing++
+	}
+	wait := r.Wait
+	if wait == 0 && (r.probe || p.refusals == 1) {
+		if wait = p.backoff.NextBackOff(); hopeless {
+			wait = min(wait, hopelessGap)
+		}
+	}
+	// Calls still in flight may yet pass, unless this one went after them.
+	if (p.agreeing > 2 || p.agreeing > 1 && r.Wait > 0) && (r.probe || t.Flying == 0) {
+		p.confirmed = p.confirmed || math.Pow(p.chance, float64(p.agreeing-1))*float64(wait) <= float64(tolerableWaste)
+	}
+	p.confirmed = p.confirmed || r.Scope == Named || !r.Learn && r.Wait > 0
+	if r.Wait > 0 {
+		if p.statedUntil, p.target = max(p.statedUntil, now+r.Wait), who.Target; who.Opaque && p.doubted || p.wide {
+			p.target = 0
+		}
+		if !p.confirmed && r.Wait > p.untested() {
+			wait = testGap
+		}
+	}
+	if r.probe || p.refusals == 1 {
+		// Jitter keeps processes that were throttled together from probing together.
+		wait += rand.N(1 + min(wait/50, time.Second))
+	}
+	p.until = max(p.until, now+wait)
+}
+
+func (p *pause) untested() time.Duration {
+	switch {
+	case p.wide:
+		return time.Second
+	case p.doubted:
+		return longestUntested
+	}
+	return longestUntestedCold
+}
+
+// passed reports whether a call that has passed ends the pause.
+func (p *pause) passed(now Instant, s Sending) (ended bool) {
+	switch {
+	case after(s.number, p.sent0):
+		ended = !p.confirmed || now >= p.until
+	case !p.confirmed: // it was already in flight
+		ended = !p.run && after(s.number, p.latest)
+		if p.agreeing, p.doubted = 1, true; p.until > p.began+p.untested()+time.Second && p.statedUntil != 0 {
+			p.until = now + testGap
+		}
+	}
+	if ended {
+		p.on, p.length = false, min(p.until, now)-p.began
+		p.until, p.statedUntil = min(p.until, now), 0
+	}
+	return ended
+}
+
+// after reports whether call a was sent after call b, although numbers wrap around.
+func after(a, b uint32) bool { return int32(a-b) > 0 }
+
+func (p *pause) sent(now Instant) (probe bool) {
+	if !p.on {
+		return false
+	}
 	if p.probeUntil == 0 {
 		p.patience = probePatience
 	} else {
 		p.patience /= 2 // throttles come back quickly, so the last probe has likely passed
 	}
-	if p.on {
-		p.probeUntil = now + p.patience
+	p.probeUntil = now + p.patience
+	return true
+}
+
+func (p *pause) why() Why {
+	if p.statedUntil != 0 {
+		return Wait
 	}
-	return p.on
+	return Backoff
 }
 
 // memory is how long a pause is remembered after it has ended.
 func (p *pause) memory() time.Duration { return min(max(10*p.length, time.Minute), 30*time.Minute) }
 
-func (p *pause) begin(now Instant, recent bool) {
-	initial := firstBackoff
-	if recent {
-		initial = max(initial, p.lastWait/2)
-	}
-	*p = pause{on: true, again: recent, began: now, backoff: newBackoff(initial, 0)} // its jitter also goes down
-}
-
-func newBackoff(initial time.Duration, jitter float64) *backoff.ExponentialBackOff {
-	return backoff.NewExponentialBackOff(
-		backoff.WithInitialInterval(initial),
-		backoff.WithMaxInterval(LastBackoff),
-		backoff.WithMaxElapsedTime(0),
-		backoff.WithRandomizationFactor(jitter),
-	)
-}
-
-// WaitAlone returns how long a call waits that has been turned away so many
-// times for a reason of its own. asked is the server's wait, or zero.
-func WaitAlone(times int, asked time.Duration) (wait time.Duration) {
-	if asked > 0 {
-		return believed(asked)
-	}
-	delays := newBackoff(firstBackoff, backoff.DefaultRandomizationFactor)
-	for range times {
-		wait = delays.NextBackOff()
-	}
-	return wait
-}
-
-// wait puts the next probe off by the server's wait, or else by the backoff.
-func (p *pause) wait(now Instant, wait time.Duration) {
-	if wait <= 0 {
-		wait = p.backoff.NextBackOff()
-		p.lastWait = wait
-	}
-	// Jitter keeps processes that were throttled together from probing together.
-	p.extend(now, believed(wait)+rand.N(1+min(wait/50, time.Second)))
-}
-
-func (p *pause) extend(now Instant, wait time.Duration) { p.until = max(p.until, now+wait) }
-
-func believed(wait time.Duration) time.Duration {
-	if wait > longestWait {
-		return longestTrust
-	}
-	return wait
-}
-
-// Throttled starts or prolongs a pause, and reports whether it started one.
-func (s *State) Throttled(now Instant, t Throttle) (began bool) {
+// Probe takes in a pause that somebody else has drawn: nothing goes until its end,
+// and then one call goes first. It reports whether s was not paused already.
+func (s *State) Probe(now, until Instant) (began bool) {
 	p := &s.pause
-	recent := s.WasThrottled(now)
-	switch began = !p.on || !recent; {
-	case began:
-		straggler := t.SentAt < p.began // it belongs to the pause that has just ended
-		p.begin(now, recent)
-		p.explained = straggler
-		p.wait(now, t.Wait)
-	case t.Probe && t.SentAt >= p.began:
-		p.probeUntil = 0
-		p.refusedProbes++
-		if p.wait(now, t.Wait); t.Wait == 0 && t.LastChance {
-			p.extend(now, LastBackoff) // long enough for a limit by the minute
-		}
-	default:
-		p.extend(now, believed(t.Wait))
+	if began = !s.Paused(now); began {
+		p.begin(now, Refusal{Sending: Sending{number: s.traffic.sent}}, s.record.chance(0, 0, s.scatter.noise), s.traffic)
+		p.explained, p.refusals, p.agreeing = true, 2, 1
 	}
-	p.wide = false
-	p.throttles++
-	p.explained = p.explained || t.Explained
+	if s.refusedAt, p.until = now, max(p.until, until); until > now {
+		p.confirmed, p.statedUntil = true, p.until
+	}
 	return began
 }
 
-// Strike records that a lane under s was throttled for the first time, and
-// reports whether so many have been that s is the likelier cause.
-func (s *State) Strike(now Instant) bool {
-	oldest := s.strikes[len(s.strikes)-1]
-	copy(s.strikes[1:], s.strikes[:])
-	s.strikes[0] = now
-	if s.Paused(now) || now-oldest > strikeSpan {
-		return false
-	}
-	clear(s.strikes[:])
-	return true
+// Pause is a snapshot of a pause.
+type Pause struct {
+	Block               // until the next probe
+	StatedUntil Instant // the end of the provider's wait, or zero
+	Confirmed   bool    // it may refuse calls
 }
 
-// Widen pauses s on the evidence of strikes. The wait that the server gave may
-// be one lane's, so this pause starts from the backoff.
-func (s *State) Widen(now Instant) {
-	s.pause.begin(now, s.WasThrottled(now))
-	s.pause.wide, s.pause.throttles = true, strikesToWiden
-	s.pause.wait(now, 0)
-}
-
-// ProbeFailed records that a probe did not pass, for a reason that was not laid
-// at s. If a lane with a clean record was throttled, a widened pause goes on.
-func (s *State) ProbeFailed(now Instant, cleanLane bool, wait time.Duration) {
-	p := &s.pause
-	p.probeUntil = 0
-	if p.on && p.wide && cleanLane {
-		if p.refusedProbes++; p.refusedProbes < 2 {
-			wait = 0
-		}
-		p.wait(now, wait)
+// Pause returns the present pause, or the zero Pause.
+func (s *State) Pause(now Instant) Pause {
+	if p := &s.pause; s.Paused(now) {
+		return Pause{Block{p.until, p.why()}, p.statedUntil, p.confirmed}
 	}
-}
-
-// ProbePassed ends the pause, unless it has been extended since the probe went.
-// It sets the pace from the traffic that led to the pause.
-func (s *State) ProbePassed(now, sentAt Instant, traffic Traffic) (resumed bool) {
-	p := &s.pause
-	if !p.on || sentAt < p.began {
-		return false
-	}
-	if p.probeUntil = 0; now < p.until {
-		return false
-	}
-	p.on, p.ended, p.length = false, now, p.until-p.began
-	s.resume(now, traffic)
-	return true
+	return Pause{}
 }
 
 // Paused reports whether calls wait for a probe to pass.
 func (s *State) Paused(now Instant) bool { return s.pause.on && s.WasThrottled(now) }
 
-// ProbeWasRefused reports whether the present pause has already cost a probe.
-func (s *State) ProbeWasRefused() bool { return s.pause.on && s.pause.refusedProbes > 0 }
-
-// PausedUntil returns when the next probe may go.
-func (s *State) PausedUntil() Instant { return s.pause.until }
-
-// WasThrottled reports whether s is paused or has lately been.
-func (s *State) WasThrottled(now Instant) bool {
+// Risky reports whether the next call may well be refused, so that it should be
+// one that has attempts to spare. lastTries says that the first in line has few.
+func (s *State) Risky(now Instant, lastTries bool) bool {
 	p := &s.pause
-	return p.began != 0 && now < max(p.readyAt(), p.ended)+p.memory()
+	return p.on && after(p.latest, p.sent0) || lastTries && (s.Paused(now) || s.traffic.Accepted <= 5 && s.WasThrottled(now))
 }

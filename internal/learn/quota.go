@@ -1,182 +1,250 @@
 package learn
 
 import (
-	"math"
 	"slices"
 	"time"
 )
 
-const (
-	maxQuotas = 16
-
-	// reportPatience is how long one call may take, after a reset, to say what
-	// the new window holds. A reset promises no refill, so the rest wait for it.
-	reportPatience = time.Second
-)
-
-// A quota follows one meter in a provider's headers.
-type quota struct {
-	name, unit string
-	limit      int64   // zero if unknown
-	remaining  float64 // in a window, the least reported; in a bucket, the level at seenAt
-	refill     float64 // units a second, if it is a bucket
-	margin     float64 // left unspent, because others spend the quota while our calls are on their way
-	flying     int64   // units in flight
-
-	seenAt   Instant // when the window was first reported
-	sentAt   Instant // when the call that reported the bucket's level was sent
-	resetAt  Instant
-	forgetAt Instant
-	longest  time.Duration // of the resets reported, so no more than the window
-	scouted  bool          // a call has gone since resetAt
+// Reading is what a response reports about one of the provider's meters. Its fields
+// are those of retryafter.Quota, which explains them.
+type Reading struct {
+	Name, Unit       string
+	Limit, Remaining int64
+	Reset, Window    time.Duration
+	Refills, Coarse  bool
 }
 
-func (q *quota) level(now Instant) float64 {
-	return min(float64(q.limit), q.remaining+q.refill*(now-q.seenAt).Seconds())
-}
-
-func (q *quota) readyAt(now Instant, cost int64) Instant {
-	switch {
-	case now >= q.forgetAt:
-		return now
-	case q.refill > 0:
-		short := float64(min(cost, q.limit)) - q.level(now)
-		return now + time.Duration(math.Ceil(min(short/q.refill, (q.forgetAt-now).Seconds())*float64(time.Second)))
-	case now < q.resetAt:
-		// Calls in flight are not taken off what remains: some are in it already.
-		if float64(q.flying+cost) > q.remaining-math.Floor(q.margin) {
-			return q.resetAt
-		}
-	case q.flying == 0:
-	case q.scouted && now < q.resetAt+reportPatience:
-		return q.resetAt + reportPatience
-	case q.limit > 0 && q.flying+cost > q.limit:
-		return q.forgetAt
-	}
-	return now
-}
-
-func (q *quota) earliest(now Instant, cost int64) Instant {
-	if q.flying > 0 && (q.refill > 0 || q.remaining > 0 || now >= q.resetAt) {
-		return now
-	}
-	return q.readyAt(now, cost)
-}
-
-func (q *quota) sent(now Instant, cost int64) {
-	q.flying += cost
-	q.scouted = now >= q.resetAt
-	if q.refill > 0 {
-		q.remaining, q.seenAt = q.level(now)-float64(cost), now
-	}
-}
-
-// RetryAt ends every spent window by the time at which the provider has said to
-// come back, since that outranks its other headers.
-func (s *State) RetryAt(at Instant) {
-	for i := range s.quotas {
-		if q := &s.quotas[i]; q.refill == 0 && q.remaining < 1 {
-			q.resetAt = min(q.resetAt, at)
-		}
-	}
-}
-
-// Report is a quota as one response gave it.
+// Report is a Reading, and the call that brought it.
 type Report struct {
-	Quota
+	Reading
 	SentAt    Instant
 	Flying    int64 // the units of other calls in flight
 	Throttled bool
-	// Covered says that a configured limit is at least as strict for each second.
+	Wait      time.Duration // that the throttle stated
+
+	// Tied says that a classifier has named the meter's rule, so it needs no test.
+	Tied bool
+	// Covered says that a configured limit already keeps the calls within the meter.
 	Covered bool
+	// RuleReset is the time until such a limit resets by the clock, or zero.
+	RuleReset time.Duration
 }
 
 // Reported is what a Report led to.
 type Reported struct {
-	News    bool          // the meter or its limit was not known before
-	ResetAt Instant       // when the current window ends, or zero
-	Longest time.Duration // a lower bound on the window's length
+	News     bool          // the meter or its limit was not known before
+	Explains bool          // the meter is spent, and so the cause of the throttle
+	ResetAt  Instant       // when the current window ends, or zero if that is not sure
+	Longest  time.Duration // a lower bound on the window's length
 }
 
-// Report takes in a quota.
-func (s *State) Report(now Instant, r Report) Reported {
+// trust is how far a meter is believed. Headers may be cached, lag behind, or mean
+// something else, so at "none left" one call goes to test them.
+type trust struct {
+	tied      bool
+	redundant bool    // a rule does its work
+	doubted   bool    // a call has passed against it; it is ignored until a refusal agrees
+	credit    int     // spent windows for which it is believed without a test
+	earned    int     // the credit that the last refusal gave, which doubles each time
+	testAt    Instant // when a call last went against it
+}
+
+const mostCredit = 64
+
+func (t *trust) believed() bool { return t.tied || t.credit > 0 && !t.doubted && !t.redundant }
+
+func (t *trust) ignored() bool { return !t.tied && (t.doubted || t.redundant) }
+
+func (t *trust) windowEnded(spent bool) {
+	if spent && t.credit > 0 {
+		t.credit--
+	}
+}
+
+func (t *trust) agreed() {
+	if !t.believed() {
+		t.earned = min(max(1, 2*t.earned), mostCredit)
+		t.credit, t.doubted = t.earned, false
+	}
+	t.testAt = 0
+}
+
+// routes are those that have reported a meter, and that it therefore binds. One
+// that three share is taken to be every route's.
+type routes struct {
+	known [2]uint64
+	all   bool
+}
+
+func (r *routes) binds(call Call) bool {
+	return r.all || slices.Contains(r.known[:], call.Identity().Route)
+}
+
+func (r *routes) add(call Call) {
+	switch {
+	case r.binds(call):
+	case r.known[1] != 0:
+		r.all = true
+	default:
+		r.known = [2]uint64{call.Identity().Route, r.known[0]}
+	}
+}
+
+// meters are all that a lane's answers report, told apart by name, unit and limit.
+type meters struct {
+	list []meter
+	// apart says that routes which report alike have turned out to count apart.
+	apart bool
+}
+
+const maxMeters = 16
+
+// spentUntil returns until when believed meters are sure to hold the call: those
+// that bind every route, or the others.
+func (m *meters) spentUntil(now Instant, call Call, everyRoute bool) (at Instant) {
+	for i := range m.list {
+		if q := &m.list[i]; q.believed() && q.all == everyRoute {
+			if until := q.earliest(now, call.Cost(q.unit)); until > max(at, now) && q.binds(call) {
+				at = until
+			}
+		}
+	}
+	return at
+}
+
+func (m *meters) insist(now Instant, call Call) bool {
+	for i := range m.list {
+		if q := &m.list[i]; q.believed() && q.readyAt(now, call.Cost(q.unit)) > now && q.binds(call) {
+			return true
+		}
+	}
+	return false
+}
+
+func (m *meters) readyAt(now Instant, call Call) (at Instant) {
+	for i := range m.list {
+		q := &m.list[i]
+		if q.ignored() {
+			continue
+		}
+		until := q.readyAt(now, call.Cost(q.unit))
+		if until <= max(at, now) || !q.binds(call) {
+			continue
+		}
+		if !q.believed() && q.refill == 0 { // a test goes once the calls in flight are answered
+			if until = min(until, q.lastSent+reportPatience); q.flying == 0 {
+				continue
+			}
+		}
+		at = max(at, until)
+	}
+	return at
+}
+
+func (m *meters) sent(now Instant, call Call) {
+	for i := range m.list {
+		if q := &m.list[i]; !q.ignored() && q.binds(call) {
+			cost := call.Cost(q.unit)
+			if q.testAt == 0 && q.earliestAlone(now, cost) > now {
+				q.testAt = now
+			}
+			q.sent(now, cost)
+		}
+	}
+}
+
+func (m *meters) landed(call Call, flying int32) {
+	for i := range m.list {
+		if q := &m.list[i]; flying == 0 || q.ignored() {
+			q.flying = 0
+		} else if q.flying > 0 && q.binds(call) {
+			q.flying = max(0, q.flying-call.Cost(q.unit))
+		}
+	}
+}
+
+func (m *meters) passed(sentAt Instant, call Call) {
+	for i := range m.list {
+		if q := &m.list[i]; q.testAt != 0 && sentAt >= q.testAt && q.binds(call) {
+			q.doubted, q.credit, q.testAt = true, 0, 0
+		}
+	}
+}
+
+func (m *meters) idle(now Instant) bool {
+	return !slices.ContainsFunc(m.list, func(q meter) bool { return now < q.forgetAt })
+}
+
+// find returns the meter that a report is about, making it if there is room.
+func (m *meters) find(now Instant, r *Report, call Call) (q *meter, isNew bool) {
+	spare := -1
+	for i := range m.list {
+		q := &m.list[i]
+		if q.name == r.Name && q.unit == r.Unit && q.tied == r.Tied && (r.Tied || r.Name != "" || q.limit == r.Limit) && (!m.apart || q.binds(call)) {
+			return q, q.limit != r.Limit
+		}
+		if now >= q.forgetAt && (spare < 0 || q.forgetAt < m.list[spare].forgetAt) {
+			spare = i
+		}
+	}
+	if len(m.list) < maxMeters && (spare < 0 || now-m.list[spare].forgetAt < quietSpell) {
+		spare, m.list = len(m.list), append(m.list, meter{})
+	}
+	if spare < 0 {
+		return nil, false
+	}
+	m.list[spare] = meter{name: r.Name, unit: r.Unit, flying: r.Flying, lastSent: r.SentAt, trust: trust{tied: r.Tied}, routes: routes{all: r.Tied}}
+	return &m.list[spare], true
+}
+
+// Report takes in a reading of a meter.
+func (s *State) Report(now Instant, r Report, call Call) (reported Reported) {
+	m := &s.meters
 	if r.Remaining < 0 || r.Reset < 0 {
-		return Reported{}
+		return reported
 	}
-	s.quotas = slices.DeleteFunc(s.quotas, func(q quota) bool { return now >= q.forgetAt })
-	i := slices.IndexFunc(s.quotas, func(q quota) bool { return q.name == r.Name && q.unit == r.Unit })
-	if i < 0 {
-		if r.Covered && r.Coarse && r.Reset <= 2*time.Second {
-			return Reported{} // whole seconds say less about so short a window than our own count
-		}
-		if i = len(s.quotas); i == maxQuotas {
-			return Reported{}
-		}
-		s.quotas = append(s.quotas, quota{name: r.Name, unit: r.Unit, flying: r.Flying, limit: -1})
+	q, isNew := m.find(now, &r, call)
+	if q == nil {
+		return reported
 	}
-	q := &s.quotas[i]
-	before := q.limit
+	if !m.apart && !r.Covered && q.countsApart(now, &r, call) {
+		m.apart, m.list = true, slices.DeleteFunc(m.list, func(q meter) bool { return !q.tied })
+		return s.Report(now, r, call)
+	}
+	if q.ignored() {
+		q.flying, q.lastSent = r.Flying, r.SentAt
+	}
+	if q.redundant = r.Covered; !r.Covered || m.apart {
+		q.add(call)
+	}
+	sameWindow := false
 	if r.Refills && r.Limit > 0 {
 		q.reportBucket(now, r)
 	} else {
-		q.reportWindow(now, r)
+		sameWindow = q.reportWindow(now, r)
 	}
-	reported := Reported{News: q.limit != before, Longest: q.longest}
-	if q.refill == 0 && r.Reset > 0 && r.Reset < longestTrust {
+	q.reportedAt = now
+
+	if r.Throttled && r.Remaining < call.Cost(r.Unit) && !q.redundant {
+		if r.Wait > 0 && q.refill == 0 { // which outranks the provider's other headers
+			q.resetAt = min(q.resetAt, now+r.Wait)
+		}
+		// A reset far beyond the wait, or one that keeps moving, is no window's end.
+		if reported.Explains = q.tied || q.refill > 0 || r.Wait+time.Second >= r.Reset/2 && (r.Wait > 0 || r.Reset > 0) || r.Wait == 0 && r.Reset > 0 && q.moves < 3; reported.Explains {
+			q.agreed()
+		}
+	}
+	reported.News, reported.Longest = isNew, q.longest
+	if q.refill == 0 && r.Reset > 0 && r.Reset < longestTrust && (q.tied || sameWindow && !q.doubted) {
 		reported.ResetAt = q.resetAt
 	}
 	return reported
 }
 
-func (q *quota) reportBucket(now Instant, r Report) {
-	if r.SentAt < q.sentAt {
-		return
-	}
-	switch {
-	case r.Window > 0:
-		q.refill = float64(r.Limit) / r.Window.Seconds()
-	case r.Reset > 0 && r.Remaining < r.Limit:
-		q.refill = float64(r.Limit-r.Remaining) / r.Reset.Seconds()
-	case q.refill == 0:
-		q.refill = float64(r.Limit)
-	}
-	q.limit, q.remaining = r.Limit, float64(r.Remaining-q.flying)
-	q.seenAt, q.sentAt = now, r.SentAt
-	q.forgetAt = now + min(r.Reset+time.Minute, longestTrust)
-}
-
-func (q *quota) reportWindow(now Instant, r Report) {
-	reset, blur := min(r.Reset, longestTrust), 100*time.Millisecond
-	if reset == 0 {
-		reset, r.Coarse = min(max(r.Window, time.Second), longestTrust), true
-	}
-	if r.Coarse {
-		blur = 1500 * time.Millisecond
-	}
-	// The provider looked at its clock between our send and its answer.
-	earliest, latest := r.SentAt+reset-blur, now+reset
-	switch older := latest+blur < q.resetAt; {
-	case older && r.SentAt <= q.seenAt:
-		return
-	case older, r.SentAt >= q.resetAt, earliest > q.resetAt, r.Reset == 0 && r.SentAt > q.seenAt:
-		q.remaining, q.resetAt, q.seenAt = float64(r.Remaining), latest, now
-		q.margin *= 0.95
-	default:
-		if r.Throttled && r.Remaining == 0 && r.SentAt >= q.seenAt {
-			q.margin = min(q.margin+1, float64(r.Limit)/4)
-		}
-		q.remaining, q.resetAt = min(q.remaining, float64(r.Remaining)), min(q.resetAt, latest)
-	}
-	q.limit, q.refill, q.scouted = r.Limit, 0, q.scouted && now >= q.resetAt
-	q.longest = max(q.longest, reset)
-	q.forgetAt = q.resetAt + max(q.longest, reportPatience)
-}
-
-// Quota is what a response reports about one of the provider's meters. Its fields
-// are those of retryafter.Quota, which explains them.
-type Quota struct {
-	Name, Unit       string
-	Limit, Remaining int64
-	Reset, Window    time.Duration
-	Refills, Coarse  bool
+// countsApart reports whether a report cannot be of the count that q has from
+// other routes: it is later and of the same window, and yet no lower.
+func (q *meter) countsApart(now Instant, r *Report, call Call) bool {
+	later := r.SentAt >= q.reportedAt && now < q.resetAt-1500*time.Millisecond && q.refill == 0 && q.moves < 3
+	return !q.tied && later && r.Remaining > 0 && float64(r.Remaining) >= q.remaining &&
+		(q.all || q.known[1] != 0 || !q.binds(call))
 }

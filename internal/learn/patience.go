@@ -1,0 +1,88 @@
+package learn
+
+import (
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+)
+
+const (
+	// FirstBackoff is the least wait after a throttle that states none.
+	FirstBackoff = 500 * time.Millisecond
+	// hopelessGap is the most time between calls to a lane that accepts nothing.
+	hopelessGap = 5 * time.Second
+)
+
+// patience decides how long a refused call waits by itself. Long waits are a
+// guess too, and are dropped once a call has sat through them in vain.
+type patience struct {
+	vainUntil Instant
+	hopeless  bool   // and the lane has never accepted a call
+	passed    uint32 // the Traffic's count at the last refusal
+}
+
+func (p *patience) refused(t *Traffic) { p.passed = t.passed }
+
+func (p *patience) othersPassed(t *Traffic) bool { return t.passed != p.passed }
+
+func newBackoff(initial time.Duration, multiplier float64, longest time.Duration) *backoff.ExponentialBackOff {
+	return backoff.NewExponentialBackOff(
+		backoff.WithInitialInterval(initial),
+		backoff.WithMultiplier(multiplier),
+		backoff.WithMaxInterval(longest),
+		backoff.WithMaxElapsedTime(0),
+		backoff.WithRandomizationFactor(0), // its jitter also goes down
+	)
+}
+
+func nth(n int, delays backoff.BackOff) (wait time.Duration) {
+	for range min(n, 16) {
+		wait = delays.NextBackOff()
+	}
+	return wait
+}
+
+// patient gives 0.5, 2.5, 12.5 and 48 s, so that five attempts outlast a limit by the minute.
+func patient(refusals int) time.Duration {
+	return nth(refusals, newBackoff(FirstBackoff, 5, 48*time.Second))
+}
+
+// Retry is a call that has just been throttled.
+type Retry struct {
+	Refusals int           // so far
+	Last     bool          // it has no attempt left
+	Wait     time.Duration // what the provider stated; zero if it did not
+	// Alone says that no call of its lane has passed since it was last sent.
+	Alone bool
+}
+
+// Rest returns how long the call should wait by itself, which is never less than
+// was stated, or false if another attempt is not worth making.
+func (s *State) Rest(now Instant, r Retry) (time.Duration, bool) {
+	p := &s.patience
+	inVain := now < p.vainUntil && !(s.pause.on && s.pause.run)
+	switch stated := Believed(r.Wait); {
+	case r.Last:
+		p.vainUntil, p.hopeless = now+quietSpell, stated == 0 && s.traffic.passed == 0
+		return stated, false
+	case stated > 0 && (inVain || !r.Alone):
+		return stated, true
+	case stated > 0: // which has been too short before
+		return max(stated, patient(r.Refusals-1)), true
+	case inVain:
+		return nth(r.Refusals, newBackoff(time.Second, 2, 30*time.Second)), !p.hopeless
+	}
+	return patient(r.Refusals), !p.hopeless
+}
+
+// Passes returns a count that grows with each call that passes.
+func (t *Traffic) Passes() uint32 { return t.passed }
+
+// BusyWait returns how long a call waits that has been turned away so many times
+// for a reason of its own. stated is the provider's wait, or zero.
+func BusyWait(times int, stated time.Duration) time.Duration {
+	if stated > 0 {
+		return Believed(stated)
+	}
+	return nth(times, backoff.NewExponentialBackOff(backoff.WithMaxElapsedTime(0))) // with jitter, as callers may be after one lock
+}
