@@ -19,19 +19,15 @@ import (
 
 var scaleSuite = suite.Suite{Name: "scale", Title: "Many waiters, keys and tenants", Run: runScale}
 
-func runScale(t *testing.T, o suite.Options) (tables []suite.Table) {
-	for _, part := range []struct {
-		row string
-		run func(*testing.T, suite.Options) suite.Table
-	}{
-		{"waiters", waitersTable}, {"returning", returningTable}, {"keys", keysTable},
-		{"window", windowTable}, {"tenants", tenantsTable}, {"urgent", urgentTable},
-	} {
-		if o.Rows.Selects(part.row) {
-			tables = append(tables, part.run(t, o))
-		}
-	}
-	return tables
+func runScale(t *testing.T, o suite.Options) []suite.Table {
+	return suite.RunParts(t, o, []suite.Part{
+		{Row: "waiters", Run: waitersTable},
+		{Row: "returning", Run: returningTable},
+		{Row: "keys", Run: keysTable},
+		{Row: "window", Run: windowTable},
+		{Row: "tenants", Run: tenantsTable},
+		{Row: "urgent", Run: urgentTable},
+	})
 }
 
 var waitersQuota = scenario.TokenBucket(1000, time.Second, 1)

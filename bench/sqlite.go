@@ -24,16 +24,16 @@ import (
 
 var sqliteSuite = suite.Suite{Name: "sqlite", Title: "The SQLite store", Run: runSQLite}
 
-func runSQLite(t *testing.T, o suite.Options) (tables []suite.Table) {
-	for _, table := range []struct {
-		name    string
-		measure func(*testing.T, suite.Options) suite.Table
-	}{{"fleet", sqliteFleetTable}, {"kills", sqliteKillsTable}, {"start", sqliteStartTable}, {"keys", sqliteKeysTable}} {
-		if o.Clients.Selects("ours") && o.Rows.Selects(table.name) {
-			tables = append(tables, table.measure(t, o))
-		}
+func runSQLite(t *testing.T, o suite.Options) []suite.Table {
+	if !o.Clients.Selects("ours") {
+		return nil
 	}
-	return tables
+	return suite.RunParts(t, o, []suite.Part{
+		{Row: "fleet", Run: sqliteFleetTable},
+		{Row: "kills", Run: sqliteKillsTable},
+		{Row: "start", Run: sqliteStartTable},
+		{Row: "keys", Run: sqliteKeysTable},
+	})
 }
 
 func newSQLitePath(t *testing.T) string { return filepath.Join(t.TempDir(), "throttle.db") }

@@ -101,3 +101,20 @@ func Concurrently[T Named, R any](t *testing.T, n int, items []T, measure func(*
 	wg.Wait()
 	return results
 }
+
+// A Part is one table of a suite that has several.
+type Part struct {
+	// Row is the name by which -rows selects it.
+	Row string
+	Run func(*testing.T, Options) Table
+}
+
+// RunParts measures the parts that the options select, in order.
+func RunParts(t *testing.T, o Options, parts []Part) (tables []Table) {
+	for _, part := range parts {
+		if o.Rows.Selects(part.Row) {
+			tables = append(tables, part.Run(t, o))
+		}
+	}
+	return tables
+}
