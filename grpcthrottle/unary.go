@@ -1,0 +1,77 @@
+package grpcthrottle
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
+	"google.golang.org/protobuf/types/descriptorpb"
+
+	"github.com/throttle/throttle"
+)
+
+// Unary is a [grpc.UnaryClientInterceptor]. It sends a call when its budgets allow,
+// and again if it is throttled. When it cannot try again, it returns the server's
+// last error.
+func (i *Interceptor) Unary(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
+	var call struct { // one allocation for both
+		request message
+		trailer metadata.MD
+	}
+	op := i.op(ctx, cc, method)
+	op.Idempotent = i.idempotent(method, op.Header)
+	if request, ok := req.(proto.Message); ok {
+		call.request.Message, op.Message = request, &call.request
+	}
+	opts = append(slices.Clip(opts), grpc.Trailer(&call.trailer))
+
+	var last error // of the last attempt
+	err := i.Transport.Do(ctx, op, func(ctx context.Context) (throttle.Verdict, error) {
+		call.trailer = nil
+		last = invoke(ctx, method, req, reply, cc, opts...)
+		verdict := i.classify(last, call.trailer)
+		if verdict.Kind == throttle.Passed && answered(last) {
+			return verdict, nil // Do would take an error for a call that got no answer
+		}
+		return verdict, last
+	})
+	if err == nil || err == last { //nolint:errorlint // Do hands it back as it is
+		return last
+	}
+	return asStatus(err)
+}
+
+// answered reports whether a call's end must have come from the server.
+func answered(err error) bool {
+	code := status.Code(err)
+	return code != codes.Canceled && code != codes.DeadlineExceeded && code != codes.Unavailable
+}
+
+func (i *Interceptor) idempotent(method string, header http.Header) bool {
+	if header != nil && throttle.Idempotent(&http.Request{Method: http.MethodPost, Header: header}) {
+		return true
+	}
+	if i.Idempotent != nil {
+		return i.Idempotent(method)
+	}
+	if declared, ok := i.declared.Load(method); ok {
+		return declared.(bool)
+	}
+	name := strings.ReplaceAll(strings.TrimPrefix(method, "/"), "/", ".")
+	found, _ := protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName(name))
+	if found == nil {
+		return false // and is not remembered, since such names have no bound
+	}
+	options, _ := found.Options().(*descriptorpb.MethodOptions)
+	declared := options.GetIdempotencyLevel() != descriptorpb.MethodOptions_IDEMPOTENCY_UNKNOWN
+	i.declared.Store(method, declared)
+	return declared
+}
