@@ -76,7 +76,9 @@ func useCaseReports(r *throttle.Reply) []gjson.Result {
 		own = others
 	}
 	for _, name := range [...]string{"X-Page-Usage", "X-Ad-Account-Usage", "X-Fb-Ads-Insights-Throttle"} {
-		own = append(own, gjson.Parse(r.Header.Get(name)))
+		if report := r.Header[name]; len(report) > 0 {
+			own = append(own, gjson.Parse(report[0]))
+		}
 	}
 	return slices.DeleteFunc(own, func(report gjson.Result) bool { return !report.IsObject() })
 }

@@ -2,6 +2,7 @@ package spec
 
 import (
 	"errors"
+	"fmt"
 	"regexp"
 	"strings"
 
@@ -136,6 +137,8 @@ func (s *scope) values(field string, to *values, arePaths bool) yamlfile.Reader 
 		switch {
 		case err != nil:
 			return err
+		case len(text) > maxKeyText:
+			return fmt.Errorf("the value is longer than %d bytes", maxKeyText)
 		case wordList.MatchString(text):
 			return errComma
 		case comparison.MatchString(text) || !strings.HasPrefix(n.ShortTag(), "!!"): // YAML takes !x for a tag

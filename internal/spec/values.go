@@ -5,8 +5,8 @@ import "strings"
 // values are the texts that a condition accepts. Letter case does not matter,
 // and "*" stands for any text. A value that is missing matches only "".
 type values struct {
-	byLength map[int][]string // a list may have hundreds, and few share a length
-	globs    [][]string       // each split at its stars
+	byLength [][]string // a list may have hundreds, and few share a length
+	globs    [][]string // each split at its stars
 }
 
 func (v *values) add(text string) {
@@ -14,16 +14,18 @@ func (v *values) add(text string) {
 		v.globs = append(v.globs, strings.Split(text, "*"))
 		return
 	}
-	if v.byLength == nil {
-		v.byLength = map[int][]string{}
+	for len(v.byLength) <= len(text) {
+		v.byLength = append(v.byLength, nil)
 	}
 	v.byLength[len(text)] = append(v.byLength[len(text)], text)
 }
 
 func (v *values) match(text string) bool {
-	for _, exact := range v.byLength[len(text)] {
-		if strings.EqualFold(exact, text) {
-			return true
+	if len(text) < len(v.byLength) {
+		for _, exact := range v.byLength[len(text)] {
+			if exact == text || strings.EqualFold(exact, text) {
+				return true
+			}
 		}
 	}
 	for _, parts := range v.globs {
