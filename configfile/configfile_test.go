@@ -302,6 +302,10 @@ func FuzzParse(f *testing.F) {
 		}
 		f.Add(string(data))
 	}
+	for _, name := range []string{"anthropic", "telegram"} {
+		source, _ := provider.Source(name)
+		f.Add(string(source))
+	}
 	f.Fuzz(func(t *testing.T, text string) {
 		if file, err := parse(text); err == nil {
 			if _, err := throttle.New(file.Config); err != nil {

@@ -69,3 +69,14 @@ func BenchmarkCall(b *testing.B) {
 		}
 	}
 }
+
+// BenchmarkByName times the reading of a profile, which a program does once.
+func BenchmarkByName(b *testing.B) {
+	for _, name := range provider.Names() {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				destinationsOf(b, name)
+			}
+		})
+	}
+}

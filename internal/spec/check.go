@@ -3,6 +3,7 @@ package spec
 import (
 	"cmp"
 	"errors"
+	"sort"
 
 	"github.com/throttle/throttle"
 	"github.com/throttle/throttle/budget"
@@ -21,9 +22,17 @@ func (d *Decoder) checkRule(r throttle.Rule, at yamlfile.Lines, line int) {
 	d.check(throttle.Destination{Host: "*", Plan: r.Plan, Rules: []throttle.Rule{r}}, at, line)
 }
 
-// checkKeys checks each key that has been used as one of a rule with these patterns.
+// checkKeys checks the keys that have been used as those of a rule with these
+// patterns, and reports the first that is wrong.
 func (s *scope) checkKeys(match []string) {
-	for _, key := range s.keys {
-		s.decoder.checkRule(throttle.Rule{Limit: budget.Unlimited(), Match: match, Per: []throttle.Key{key.Key}}, nil, key.line)
+	rule := func(last int) throttle.Rule {
+		return throttle.Rule{Limit: budget.Unlimited(), Match: match, Per: s.used[:last+1]}
+	}
+	isWrong := func(last int) bool {
+		return throttle.Destination{Host: "*", Rules: []throttle.Rule{rule(last)}}.Check() != nil
+	}
+	if n := len(s.used); n > 0 && isWrong(n-1) {
+		first := sort.Search(n, isWrong)
+		s.decoder.checkRule(rule(first), nil, s.usedOn[first])
 	}
 }

@@ -68,12 +68,12 @@ type scope struct {
 	plan     string
 	response bool // "header:" and "body:" are the response's
 
-	keys []usedKey // of the request; they are checked once the patterns are known
+	used   []throttle.Key // of the request; they are checked once the patterns are known
+	usedOn []int          // the line of each
 }
 
-type usedKey struct {
-	throttle.Key
-	line int
+func (s *scope) use(key throttle.Key, line int) {
+	s.used, s.usedOn = append(s.used, key), append(s.usedOn, line)
 }
 
 // addCondition adds the fields "if" and "unless" to those known.
@@ -114,7 +114,7 @@ func (s *scope) test(e yamlfile.Entry) (t test, err error) {
 	if s.response && isPart(subject) {
 		t.part, err = parsePart(subject)
 	} else if t.key, err = s.key(subject, s.plan); err == nil {
-		s.keys = append(s.keys, usedKey{t.key, e.Key.Line})
+		s.use(t.key, e.Key.Line)
 	}
 	if err == nil {
 		s.decoder.Read(e.Key.Line, subject, e.Value, s.values(subject, &t.values, t.key.String() == throttle.Path().String()))

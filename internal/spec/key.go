@@ -14,7 +14,10 @@ import (
 	"github.com/throttle/throttle/internal/yamlfile"
 )
 
-const maxKeyText = 1024
+const (
+	maxKeyText   = 1024
+	maxNamedKeys = 100
+)
 
 // planKey stands for the plan of the rule that uses it.
 const planKey = "plan"
@@ -26,7 +29,11 @@ var (
 
 // readKeys reads the named keys. Each may use those above it.
 func (u *Upstream) readKeys(n *yaml.Node) error {
-	for _, e := range u.decoder.Entries(n, yamlfile.Fold) {
+	entries := u.decoder.Entries(n, yamlfile.Fold)
+	if len(entries) > maxNamedKeys {
+		return fmt.Errorf("there are more than %d", maxNamedKeys)
+	}
+	for _, e := range entries {
 		name, text := yamlfile.Fold(e.Key.Value), "const:invalid" // so that its uses are not mistakes too
 		if !keyName.MatchString(name) || name == planKey || name == "body" || new(throttle.Key).UnmarshalText([]byte(name)) == nil {
 			u.decoder.Failf(e.Key.Line, "keys: %.40q cannot be a name: want a word that is not a key already", name)

@@ -57,6 +57,9 @@ func (u *Upstream) plansOf(n *yaml.Node) (plans []string) {
 			d.Failf(e.Key.Line, "name the plans under either plan or limit, not both")
 		}
 	}
+	if len(plans) > maxPlans {
+		d.Failf(n.Line, "the rule names more than %d plans", maxPlans)
+	}
 	if len(plans) == 0 {
 		return []string{""}
 	}
@@ -108,7 +111,8 @@ func (s *scope) ruleFields(r *Rule, cost *cost, limit *countedLimit) yamlfile.Fi
 		"per": d.List("per", func(n *yaml.Node) error {
 			var key throttle.Key
 			err := yamlfile.Scalar(&key, func(text string) (throttle.Key, error) { return s.key(text, s.plan) })(n)
-			r.Per, r.KeyNames, s.keys = append(r.Per, key), append(r.KeyNames, n.Value), append(s.keys, usedKey{key, n.Line})
+			r.Per, r.KeyNames = append(r.Per, key), append(r.KeyNames, n.Value)
+			s.use(key, n.Line)
 			return err
 		}),
 		"alert": func(n *yaml.Node) error {
