@@ -38,7 +38,7 @@ func (b bound) RoundTrip(req *http.Request) (*http.Response, error) {
 			release()
 		}
 	}()
-	resp, err := b.Transport.RoundTrip(req.WithContext(&joined{ctx, b.ctx, optionsOf(ctx).over(optionsOf(b.ctx))}))
+	resp, err := b.Transport.RoundTrip(req.WithContext(&joined{ctx, b.ctx, chosenOptions(ctx).over(chosenOptions(b.ctx))}))
 	if err != nil || !hasBody(resp.Body) {
 		return resp, err
 	}

@@ -11,6 +11,9 @@ import (
 // quota. Slots are freed when it returns or panics. [Destination.Classify] and
 // [Verdict.AtEnd] are not used.
 //
+// Under [WithRescheduling], f's error for a throttle is wrapped, so that errors.As
+// also finds an [*Error] with the time to come back.
+//
 // Do returns the error of f's last run. If f never ran, the error is an [*Error]
 // or the context's, or says what is wrong with op.Host. Only a [Passed] verdict ends
 // in nil: where f gave no error with another, Do returns an [*Error] with [ErrThrottled].
@@ -23,8 +26,8 @@ func (t *Transport) Do(ctx context.Context, op Op, f func(context.Context) (Verd
 	var throttle error // the provider's own, which says more than our refusal to try again
 	for {
 		if err := c.admit(); err != nil {
-			if _, refused := errors.AsType[*Error](err); refused && throttle != nil {
-				return throttle
+			if _, refused := errors.AsType[*Error](c.rescheduled(err)); refused && throttle != nil {
+				return withTime(throttle, err)
 			}
 			return err
 		}
@@ -40,10 +43,14 @@ func (t *Transport) Do(ctx context.Context, op Op, f func(context.Context) (Verd
 			return err
 		}
 		if throttle = err; c.exempt || !c.mayRepeat(verdict.Kind) {
-			if err == nil {
-				return c.gaveUp(verdict.Kind)
+			refusal := c.gaveUp(verdict.Kind)
+			if !c.exempt && c.harmless(verdict.Kind) {
+				refusal = c.rescheduled(refusal)
 			}
-			return err
+			if err == nil {
+				return refusal
+			}
+			return withTime(err, refusal)
 		}
 	}
 }

@@ -43,6 +43,10 @@ type Error struct {
 	// not help.
 	RetryAt time.Time
 
+	// RescheduleAt is this call's own time to come back, if it was made with
+	// [WithRescheduling] and waiting will help. It is never before RetryAt.
+	RescheduleAt time.Time
+
 	// Sent reports that an earlier attempt or redirect hop reached the provider.
 	Sent bool
 

@@ -27,6 +27,9 @@ type options struct {
 	engine.Options
 	plan     string
 	receipts []*Receipt
+
+	reschedule bool
+	first      *firstWait // if set, it replaces MaxWait until it is over
 }
 
 // over returns o, with the choices of other wherever it has made none.
@@ -41,6 +44,9 @@ func (o *options) over(other *options) *options {
 		}
 	}
 	merged.Amendable = o.Amendable || other.Amendable
+	if merged.reschedule = o.reschedule || other.reschedule; o.first == nil && o.MaxWait == 0 {
+		merged.first = other.first
+	}
 	return &merged
 }
 
@@ -48,7 +54,18 @@ type optionsKey struct{}
 
 var noOptions options
 
+// optionsOf returns the options for a call that begins now.
 func optionsOf(ctx context.Context) *options {
+	o := chosenOptions(ctx)
+	if o.first != nil && !o.first.over.Load() {
+		shortened := *o
+		shortened.MaxWait = o.first.wait
+		return &shortened
+	}
+	return o
+}
+
+func chosenOptions(ctx context.Context) *options {
 	if o, ok := ctx.Value(optionsKey{}).(*options); ok {
 		return o
 	}
@@ -56,7 +73,7 @@ func optionsOf(ctx context.Context) *options {
 }
 
 func with(ctx context.Context, change func(*options)) context.Context {
-	o := *optionsOf(ctx)
+	o := *chosenOptions(ctx)
 	change(&o)
 	return context.WithValue(ctx, optionsKey{}, &o)
 }
@@ -83,7 +100,7 @@ func WithMaxWait(ctx context.Context, wait time.Duration) context.Context {
 	if wait == 0 {
 		wait = -1
 	}
-	return with(ctx, func(o *options) { o.MaxWait = wait })
+	return with(ctx, func(o *options) { o.MaxWait, o.first = wait, nil })
 }
 
 // WithCost says that a call costs n in the given unit, whatever [Rule.Cost]

@@ -20,6 +20,7 @@ type Receipt struct {
 	kind     Kind
 	attempts int
 	waited   time.Duration
+	booking  booking
 }
 
 // WithReceipt returns a context whose call fills in the Receipt, as well as any
@@ -31,6 +32,9 @@ func WithReceipt(ctx context.Context) (context.Context, *Receipt) {
 
 // fillReceipts tells the call's receipts what has happened since they last heard.
 func (c *call) fillReceipts() {
+	if c.options != nil && (c.options.reschedule || c.options.first != nil) {
+		c.endJobCall()
+	}
 	if c.options == nil || len(c.options.receipts) == 0 {
 		return
 	}

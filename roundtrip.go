@@ -2,6 +2,7 @@ package throttle
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -72,7 +73,7 @@ func (c *call) deliver(settled *engine.Settled, atEnd func([]byte) Verdict) *htt
 // giveUp ends a call that was not admitted. A provider's throttle says more than
 // our refusal to try again, so it is preferred.
 func (c *call) giveUp(err error) (*http.Response, error) {
-	refusal, refused := errors.AsType[*Error](err)
+	refusal, refused := errors.AsType[*Error](c.rescheduled(err))
 	switch {
 	case refused && c.shelved != nil:
 		return c.shelved, nil
@@ -84,7 +85,7 @@ func (c *call) giveUp(err error) (*http.Response, error) {
 
 // response returns the refusal in the form of a provider's answer to req.
 func (e *Error) response(req *http.Request) *http.Response {
-	p, header := problem.OfRefusal(e.Err, e.Host, e.Rule, e.RetryAt), http.Header{}
+	p, header := problem.OfRefusal(e.Err, e.Host, e.Rule, cmp.Or(e.RescheduleAt, e.RetryAt)), http.Header{}
 	body := p.Encode(header)
 	return &http.Response{
 		Status: fmt.Sprint(p.Status, " ", p.Title), StatusCode: p.Status, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,

@@ -1,6 +1,7 @@
 package redisstore
 
 import (
+	"bytes"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -51,6 +52,7 @@ func TestAgreesWithTheLedger(t *testing.T) {
 // sameAnswer allows waits to differ by what floating point loses.
 func sameAnswer(a, b store.Answer) bool {
 	return a.Stamp == b.Stamp && a.Epoch == b.Epoch && a.Replicas == b.Replicas && a.Rank == b.Rank &&
+		slices.EqualFunc(a.Notes, b.Notes, bytes.Equal) &&
 		slices.EqualFunc(a.Results, b.Results, func(a, b store.Result) bool {
 			return a.Outcome == b.Outcome && a.Draw == b.Draw && a.Rivals == b.Rivals && slices.Equal(a.Left, b.Left) &&
 				(a.Wait-b.Wait).Abs() <= 2*time.Microsecond
@@ -117,6 +119,9 @@ func (h *history) next() *store.Batch {
 		b.Serial -= h.rng.Uint64N(2)
 		return &b
 	}
+	if h.oneIn(8) {
+		return &store.Batch{Scope: 7, Notes: h.notes()}
+	}
 	h.serial++
 	b := &store.Batch{Scope: 7, Replica: h.rng.Uint64N(3), Serial: h.serial, Epoch: h.epoch}
 	if h.oneIn(3) {
@@ -132,6 +137,15 @@ func (h *history) next() *store.Batch {
 		b.Epoch, h.last = 1, nil // as if the store had lost its state
 	}
 	return b
+}
+
+// notes have so few values that some are guessed right.
+func (h *history) notes() (notes []store.Note) {
+	values := [][]byte{nil, {0}, {0xff, '\n'}}
+	for _, key := range h.rng.Perm(3)[:1+h.rng.IntN(2)] {
+		notes = append(notes, store.Note{Key: uint64(key), Old: values[h.rng.IntN(3)], New: values[h.rng.IntN(3)], Keep: time.Hour})
+	}
+	return notes
 }
 
 func (h *history) claim() store.Claim {

@@ -51,6 +51,9 @@ func New(client redis.UniversalClient, opts Options) (*Store, error) {
 
 // Exchange implements store.Store.
 func (s *Store) Exchange(ctx context.Context, batch *store.Batch) (store.Answer, error) {
+	if len(batch.Notes) > 0 {
+		return s.swapNotes(ctx, batch)
+	}
 	keys, argument := encode(s.prefix, batch)
 	// Run sends the script again if Redis has lost it.
 	numbers, err := s.script.Run(ctx, s.client, keys, argument).Int64Slice()

@@ -95,9 +95,13 @@ func encode(prefix string, b *store.Batch) (keys []string, argument []byte) {
 // fixedKeys come before the budgets' own.
 const fixedKeys = 3
 
+// scopePrefix starts a destination's keys. The braces keep them on one node of a cluster.
+func scopePrefix(prefix string, scope uint64) string {
+	return prefix + ":v1:{" + strconv.FormatUint(scope, 16) + "}:"
+}
+
 func (r *request) keyNames(prefix string, b *store.Batch) []string {
-	// The braces keep a destination's keys on one node of a cluster.
-	prefix += ":v1:{" + strconv.FormatUint(b.Scope, 16) + "}:"
+	prefix = scopePrefix(prefix, b.Scope)
 	keys := append(make([]string, 0, fixedKeys+len(r.keys.values)),
 		prefix+"epoch", prefix+"replicas", prefix+"answer:"+strconv.FormatUint(b.Replica, 16))
 	for _, key := range r.keys.values {

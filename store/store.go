@@ -57,6 +57,9 @@ type Batch struct {
 
 	Updates []Update // applied first
 	Claims  []Claim  // decided in order
+
+	// Notes come in a batch of their own, of which only they and Scope count.
+	Notes []Note
 }
 
 // Stamp is a reading of the store's clock, in microseconds.
@@ -119,6 +122,7 @@ type Answer struct {
 	// place among them, from 0. They are set if the batch had Keep.
 	Replicas, Rank int
 	Results        []Result // one for each claim
+	Notes          [][]byte // one for each note
 }
 
 // Lost reports whether the store had lost its state, and so did not apply b.

@@ -42,11 +42,14 @@ func OfRefusal(why error, host, rule string, retryAt time.Time) *Problem {
 	case errors.Is(why, engine.ErrCostTooHigh), errors.Is(why, engine.ErrNegativeCost), errors.Is(why, engine.ErrUnknownPlan):
 		p.Status = http.StatusBadRequest
 	}
-	if p.Status == http.StatusTooManyRequests {
-		p.RetryAfter = max(1, int64(math.Ceil(time.Until(retryAt).Seconds())))
+	if p.Status == http.StatusTooManyRequests || !retryAt.IsZero() {
+		p.RetryAfter = SecondsUntil(retryAt)
 	}
 	return p
 }
+
+// SecondsUntil returns a Retry-After that ends no sooner than t.
+func SecondsUntil(t time.Time) int64 { return max(1, int64(math.Ceil(time.Until(t).Seconds()))) }
 
 // Encode sets the answer's headers in h, and returns its body.
 func (p *Problem) Encode(h http.Header) []byte {

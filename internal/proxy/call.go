@@ -5,11 +5,13 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"strconv"
 	"strings"
 	"sync"
 
 	"github.com/throttle/throttle"
 	"github.com/throttle/throttle/configfile"
+	answers "github.com/throttle/throttle/internal/problem"
 )
 
 // A call is one request on its way through the proxy.
@@ -87,6 +89,10 @@ func (c *call) adapt(resp *http.Response) error {
 	c.setSending(true) // a streamed request body may outlast the response's headers
 	if c.retriesAreSpent() {
 		forbidRetry(resp.Header)
+	}
+	if at := c.receipt.RescheduleAt(); !at.IsZero() {
+		resp.Header.Set("Retry-After", strconv.FormatInt(answers.SecondsUntil(at), 10))
+		resp.Header.Del("Retry-After-Ms") // SDKs prefer it
 	}
 	if c.Links == configfile.NoLinks {
 		return nil

@@ -50,8 +50,20 @@ func withOption(ctx context.Context, option, value string) (context.Context, err
 		return throttle.WithMaxWait(ctx, wait), err
 	case "Cost":
 		return withCosts(ctx, value)
+	case "Reschedule":
+		return withRescheduling(ctx, value)
 	}
-	return nil, errors.New("a Throttle- header is none of Tenant, Priority, Plan, Cost and Max-Wait")
+	return nil, errors.New("a Throttle- header is none of Tenant, Priority, Plan, Cost, Max-Wait and Reschedule")
+}
+
+func withRescheduling(ctx context.Context, value string) (context.Context, error) {
+	switch strings.ToLower(value) {
+	case "true", "yes", "on", "1", "?1":
+		return throttle.WithRescheduling(ctx), nil
+	case "false", "no", "off", "0", "?0":
+		return ctx, nil
+	}
+	return nil, errors.New("in Throttle-Reschedule, want true or false")
 }
 
 func parsePriority(value string) (throttle.Priority, error) {

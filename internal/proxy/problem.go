@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log"
@@ -32,7 +33,7 @@ func (c *call) fail(w http.ResponseWriter, r *http.Request, err error) {
 	p.dropIfGone(r, c.sending)
 	switch refusal, refused := errors.AsType[*throttle.Error](err); {
 	case refused:
-		bad = answers.OfRefusal(refusal.Err, bad.Host, refusal.Rule, refusal.RetryAt)
+		bad = answers.OfRefusal(refusal.Err, bad.Host, refusal.Rule, cmp.Or(refusal.RescheduleAt, refusal.RetryAt))
 		// A retry would only wait again, unless it is to reach the proxy that replaces us.
 		if errors.Is(err, throttle.ErrWaitTooLong) && !p.draining.Load() {
 			forbidRetry(w.Header())

@@ -51,12 +51,12 @@ func New(backend Backend) *Store { return &Store{backend} }
 
 // Exchange implements [store.Store], in one transaction.
 func (s *Store) Exchange(ctx context.Context, batch *store.Batch) (store.Answer, error) {
+	if len(batch.Notes) > 0 {
+		return s.swapNotes(ctx, batch)
+	}
 	keys := keysOf(batch)
 	var answer store.Answer
-	err := s.backend.Transact(ctx, keys.names, func(now time.Time, values [][]byte) ([]Record, error) {
-		if len(values) != len(keys.names) {
-			return nil, setupError(fmt.Errorf("the backend gave %d values for %d keys", len(values), len(keys.names)))
-		}
+	err := s.transact(ctx, keys.names, func(now time.Time, values [][]byte) ([]Record, error) {
 		x := exchange{batch: batch, keys: keys, values: values}
 		var err error
 		answer, err = x.run(now)
@@ -66,4 +66,14 @@ func (s *Store) Exchange(ctx context.Context, batch *store.Batch) (store.Answer,
 		return store.Answer{}, err
 	}
 	return answer, nil
+}
+
+// transact runs a transaction, and checks what the backend gives it.
+func (s *Store) transact(ctx context.Context, names []string, change Change) error {
+	return s.backend.Transact(ctx, names, func(now time.Time, values [][]byte) ([]Record, error) {
+		if len(values) != len(names) {
+			return nil, setupError(fmt.Errorf("the backend gave %d values for %d keys", len(values), len(names)))
+		}
+		return change(now, values)
+	})
 }

@@ -64,6 +64,8 @@ func (s suite) run(t *testing.T) {
 		{"ShareOfAHugeLimit", s.shareOfAHugeLimit},
 		{"LongIdleIsNoOutage", s.longIdleIsNoOutage},
 		{"CallsOnASpentQuotaAreRefusedWithoutDelay", s.callsOnASpentQuotaAreRefusedWithoutDelay},
+		{"RefusedCallsGetTheirOwnTimes", s.refusedCallsGetTheirOwnTimes},
+		{"NotesAreSwappedTogether", s.notesAreSwappedTogether},
 		{"BatchWithThousandsOfKeys", s.batchWithThousandsOfKeys},
 		{"OlderBatchIsRefused", s.olderBatchIsRefused},
 		{"DestinationsAreApart", s.destinationsAreApart},

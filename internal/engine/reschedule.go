@@ -1,0 +1,218 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"math"
+	"sync"
+	"time"
+
+	"github.com/throttle/throttle/budget"
+	"github.com/throttle/throttle/internal/calendar"
+	"github.com/throttle/throttle/internal/grain"
+	"github.com/throttle/throttle/internal/keyhash"
+	"github.com/throttle/throttle/store"
+)
+
+// This file turns a refused call into a request to package calendar.
+
+// leastDelay is the wait of a call for which nothing says when it could go.
+const leastDelay = time.Second
+
+// blindPace spaces out the calls of a lane when nothing is known of its limit.
+var blindPace = budget.LeakyBucket(100, time.Second)
+
+// A backlog is what a destination knows of the calls that ask to be rescheduled.
+type backlog struct {
+	local  calendar.Local   // without a store, or while it is unreachable
+	shared *calendar.Shared // nil without a store
+
+	mu       sync.Mutex
+	callTime average            // in nanoseconds, from sending to the answer
+	usedPart map[string]average // by unit, the real cost over the estimate
+}
+
+// An average follows the latest values. It is zero until there is one.
+type average float64
+
+func (a average) with(value float64) average {
+	if a == 0 {
+		return average(value)
+	}
+	return a + (average(value)-a)/8
+}
+
+// Lane is equal for calls that draw on the same budgets.
+type Lane struct {
+	dest        *Destination
+	fingerprint uint64
+}
+
+// Lane returns that of the call's last routing.
+func (c *Call) Lane() Lane { return Lane{c.dest, c.fingerprint()} }
+
+// ResumeAt returns the earliest for another attempt of a call that was throttled.
+func (c *Call) ResumeAt() time.Time { return c.dest.clock.timeOf(c.resumeAt) }
+
+// SentAt returns when the last attempt went.
+func (c *Call) SentAt() time.Time { return c.dest.clock.timeOf(c.sentAt) }
+
+// Observe learns, from a call that has passed, what those which are rescheduled will take.
+func (c *Call) Observe() {
+	if c.held {
+		return
+	}
+	b := &c.dest.backlog
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.callTime = b.callTime.with(float64(max(time.Millisecond, c.answeredAt-c.sentAt)))
+	for i := range c.charges {
+		if ch := &c.charges[i]; ch.rule.Unit != "" && ch.units > 0 {
+			if b.usedPart == nil {
+				b.usedPart = map[string]average{}
+			}
+			b.usedPart[ch.rule.Unit] = b.usedPart[ch.rule.Unit].with(float64(max(1, ch.spent)) / float64(ch.units))
+		}
+	}
+}
+
+// Reschedule books a time, no sooner than retryAt, for a call that holds nothing.
+func (c *Call) Reschedule(retryAt time.Time) time.Time {
+	b := &c.dest.backlog
+	r, inStore := c.booking(retryAt, true)
+	if inStore {
+		if at, err := b.shared.Book(c.ctx, r); err == nil {
+			return time.Unix(0, int64(at))
+		}
+		r, _ = c.booking(retryAt, false)
+	}
+	return time.Unix(0, int64(b.local.Book(r)))
+}
+
+// booking returns what to ask of the calendars, which go by the wall clock.
+func (c *Call) booking(retryAt time.Time, tryStore bool) (r *calendar.Request, inStore bool) {
+	d := c.dest
+	now := d.lock()
+	defer d.unlock()
+	c.open(now)
+	defer c.close()
+	d.backlog.mu.Lock()
+	defer d.backlog.mu.Unlock()
+
+	r = &calendar.Request{Now: Instant(time.Now().UnixNano()), NotBefore: Instant(retryAt.UnixNano())}
+	if r.NotBefore <= r.Now {
+		r.NotBefore = r.Now + leastDelay
+	}
+	inStore = tryStore && d.link != nil && !d.link.Down() && !d.closed
+	for i := range c.charges {
+		if need, ok := c.needOf(&c.charges[i], inStore); ok {
+			r.Needs = append(r.Needs, need)
+		}
+	}
+	if len(r.Needs) == 0 {
+		r.Needs = append(r.Needs, c.guessed(&c.charges[c.lane], blindPace))
+	}
+	return r, inStore
+}
+
+// needOf returns what the call will take from a rule's budget, if that sets a rate.
+func (c *Call) needOf(ch *charge, inStore bool) (calendar.Need, bool) {
+	b, limit := &c.dest.backlog, *ch.gate.meter.Limit()
+	if ch.rule.Name == "" || limit.Shape() == 0 || ch.units == 0 || ch.unsized() {
+		return calendar.Need{}, false
+	}
+	room := limit.Size() - ch.reserved(c.options.Priority)
+	if limit.CountsInFlight() {
+		callTime := time.Duration(b.callTime)
+		if callTime == 0 {
+			callTime = leastDelay
+		}
+		need := c.guessed(ch, budget.LeakyBucket(int(max(1, room/ch.units)), callTime))
+		need.During = ch.rule.During.Span
+		return need, true
+	}
+	units := ch.units
+	if part := b.usedPart[ch.rule.Unit]; part > 0 {
+		units = int64(min(math.Round(float64(units)*float64(part)), budget.MaxUnits))
+	}
+	need := calendar.Need{
+		// Bookings under another limit say little about this one.
+		Key:   keyhash.Mix(keyhash.Mix(c.calendarKey(ch), math.Float64bits(limit.Rate())), uint64(limit.Shape())),
+		Limit: limit, Units: min(max(1, units), room), Room: room, During: ch.rule.During.Span,
+	}
+	actual := realBudget{ch.rule, ch.id, c.host, limit, limit.Size() - room}
+	if need.Look = actual.look; inStore {
+		need.Look, need.Grain = actual.lookInStore, actual.grain()
+	}
+	return need, true
+}
+
+func (c *Call) guessed(ch *charge, limit budget.Limit) calendar.Need {
+	return calendar.Need{Key: c.calendarKey(ch), Limit: limit, Units: 1, Room: 1, Guess: true}
+}
+
+// calendarKey gives each priority a calendar of its own, so that an urgent call
+// is not booked behind a backlog.
+func (c *Call) calendarKey(ch *charge) uint64 {
+	return keyhash.Mix(ch.key(), uint64(uint8(c.options.Priority))+1)
+}
+
+// A realBudget is the budget that a calendar is for. Its methods are a calendar.Need's Look.
+type realBudget struct {
+	rule    *Rule
+	id      uint64
+	host    string
+	limit   budget.Limit
+	reserve int64
+}
+
+func (b realBudget) look(amounts []int64) (left int64, freeAt []Instant) {
+	d := b.rule.dest
+	now := d.lock()
+	defer d.unlock()
+	m := &b.rule.openFor(b.host, b.id, now).meter
+	for _, n := range amounts {
+		freeAt = append(freeAt, Instant(d.clock.timeOf(m.Earliest(now, n+b.reserve)).UnixNano()))
+	}
+	return b.limit.Size() - b.reserve - m.Spent(now), freeAt
+}
+
+func (b realBudget) grain() time.Duration {
+	return time.Duration(grain.Of(&b.limit, b.limit.Period())) * time.Microsecond
+}
+
+func (b realBudget) lookInStore(amounts []int64) (left int64, freeAt []Instant) {
+	results, err := b.rule.dest.backlog.shared.Peek(store.Draw{Key: b.rule.key(b.id), Limit: &b.limit, Reserve: b.reserve}, amounts)
+	if err != nil {
+		return b.look(amounts)
+	}
+	now := Instant(time.Now().UnixNano())
+	for _, r := range results[1:] {
+		if r.Wait >= b.limit.Period() { // a store names no longer a wait
+			r.Wait += b.grain()
+		}
+		freeAt = append(freeAt, now+r.Wait)
+	}
+	return results[0].Left[0] - b.reserve, freeAt
+}
+
+// ResetRescheduling forgets every booking. Its error is the context's, or a [*Refusal].
+func (d *Destination) ResetRescheduling(ctx context.Context) error {
+	d.lock()
+	closed := d.closed
+	d.unlock()
+	if closed {
+		return &Refusal{Reason: ErrClosed, Host: d.host}
+	}
+	if d.backlog.local.Clear(); d.backlog.shared == nil {
+		return nil
+	}
+	switch err := d.backlog.shared.Clear(ctx); {
+	case err == nil || ctx.Err() != nil:
+		return ctx.Err()
+	case errors.Is(err, budget.ErrStoreSetup):
+		return &Refusal{Reason: err, Host: d.host}
+	default:
+		return &Refusal{Reason: errors.Join(ErrStoreDown, err), Host: d.host}
+	}
+}
