@@ -16,10 +16,14 @@ func Funcs() profile.Funcs {
 		Classifiers: map[string]func(*throttle.Reply, throttle.Verdict) throttle.Verdict{},
 	}
 	addAnthropic(f)
+	addAWS(f)
 	addDiscord(f)
+	addExpo(f)
 	addGitHub(f)
+	addGoogle(f)
 	addMeta(f)
 	addOpenAI(f)
+	addSendGrid(f)
 	addShopify(f)
 	addSlack(f)
 	addStripe(f)

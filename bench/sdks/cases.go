@@ -27,14 +27,28 @@ const Secret = "hunter2"
 type Case struct {
 	SDK, Quota string
 
-	profile   func() throttle.Destination
-	transport func(throttle.Config) (*throttle.Transport, error) // nil for throttle.New
-	limits    []throttletest.Limit
-	shape     shape
-	calls     int // that the quota allows in each window
-	window    time.Duration
-	connect   func(*throttle.Transport) (sender, error) // makes one client, as a program would
-	isTyped   func(error) bool                          // whether it is the SDK's own error for a throttle
+	profile func() throttle.Destination
+	limits  []throttletest.Limit
+	shape   shape
+	calls   int // that the quota allows in each window
+	window  time.Duration
+	open    opener
+	isTyped func(error) bool // whether it is the SDK's own error for a throttle
+}
+
+// An opener makes a Transport and one client above it, as a program would.
+type opener func(throttle.Config) (*throttle.Transport, sender, error)
+
+// via is the opener for an SDK that is handed a finished Transport.
+func via(transport func(throttle.Config) (*throttle.Transport, error), connect func(*throttle.Transport) (sender, error)) opener {
+	return func(config throttle.Config) (*throttle.Transport, sender, error) {
+		tr, err := transport(config)
+		if err != nil {
+			return nil, nil, err
+		}
+		send, err := connect(tr)
+		return tr, send, err
+	}
 }
 
 // A sender makes the nth call through an SDK.
@@ -44,7 +58,8 @@ func (c Case) String() string { return c.SDK + ", " + c.Quota }
 
 func init() { stripe.DefaultLeveledLogger = &stripe.LeveledLogger{Level: stripe.LevelNull} }
 
-// Cases returns every case.
+// Cases returns the cases that the bench command runs. Those for push, SMS and email
+// are in the tests, because their SDKs would weigh on every other suite.
 func Cases() []Case {
 	fixed, sliding := throttletest.FixedWindowFromFirstCall, throttletest.SlidingLog
 	byPath := func(r *http.Request) string { return r.Method + r.URL.Path }
@@ -64,24 +79,25 @@ func Cases() []Case {
 			{Name: "tokens", Algorithm: throttletest.TokenBucket(tokens, time.Minute, tokens), Cost: func(*http.Request) int { return maxTokens }},
 		}
 	}
-	one := func(a throttletest.Algorithm) []throttletest.Limit { return []throttletest.Limit{{Algorithm: a}} }
 	const events = "data: {\"choices\":[],\"usage\":null}\n\ndata: {\"choices\":[],\"usage\":{\"total_tokens\":500}}\n\ndata: [DONE]\n\n"
 
 	return []Case{
-		{"go-github", "search, 30/min", provider.GitHub, nil, one(fixed(30, time.Minute)), gitHubShape("search"), 30, time.Minute, searchIssues, is[*github.RateLimitError]},
-		{"go-github and oauth2", "core, 1,000/h from headers", provider.GitHub, withClientCredentials, one(fixed(1000, time.Hour)), gitHubShape("core"), 1000, time.Hour, getUser, is[*github.RateLimitError]},
-		{"slack-go", "tier 4, 100/min", provider.Slack, nil, one(sliding(100, time.Minute)), slackShape, 100, time.Minute, getSlackUser, is[*slack.RateLimitedError]},
-		{"slack-go", "one channel, 1/s", provider.Slack, nil, one(sliding(1, time.Second)), slackShape, 1, time.Second, postMessage, is[*slack.RateLimitedError]},
-		{"slack-go", "webhook, 1/s", provider.SlackWebhooks, nil, one(sliding(1, time.Second)), slackShape, 1, time.Second, postWebhook, is[*slack.RateLimitedError]},
-		{"discordgo", "one channel, 5 in 5 s from headers", provider.Discord, nil, discordLimits, discordShape, 5, 5 * time.Second, toChannels(1), is[*discordgo.RateLimitError]},
-		{"discordgo", "global, 50/s", provider.Discord, nil, discordLimits, discordShape, 50, time.Second, toChannels(200), is[*discordgo.RateLimitError]},
-		{"stripe-go", "one endpoint, 25/s", provider.Stripe, nil, stripeLimits(100), stripeShape, 25, time.Second, createObjects("sk_live_", 1), isStripeThrottle},
-		{"stripe-go", "live, 100/s", provider.Stripe, nil, stripeLimits(100), stripeShape, 100, time.Second, createObjects("sk_live_", 5), isStripeThrottle},
-		{"stripe-go", "sandbox, 25/s", provider.Stripe, nil, stripeLimits(25), stripeShape, 25, time.Second, createObjects("sk_test_", 5), isStripeThrottle},
-		{"openai-go", "1M tokens/min", provider.OpenAI, nil, openAILimits(5000, 1_000_000), openAIShape, 1_000_000 / maxTokens, time.Minute, complete, isOpenAIThrottle},
-		{"openai-go", "streams, 2M tokens/min from headers", provider.OpenAI, nil, openAILimits(5000, 2_000_000), openAIShape.accepting(events), 2_000_000 / maxTokens, time.Minute, stream, isOpenAIThrottle},
+		{"go-github", "search, 30/min", provider.GitHub, one(fixed(30, time.Minute)), gitHubShape("search"), 30, time.Minute, via(throttle.New, searchIssues), is[*github.RateLimitError]},
+		{"go-github and oauth2", "core, 1,000/h from headers", provider.GitHub, one(fixed(1000, time.Hour)), gitHubShape("core"), 1000, time.Hour, via(withClientCredentials, getUser), is[*github.RateLimitError]},
+		{"slack-go", "tier 4, 100/min", provider.Slack, one(sliding(100, time.Minute)), slackShape, 100, time.Minute, via(throttle.New, getSlackUser), is[*slack.RateLimitedError]},
+		{"slack-go", "one channel, 1/s", provider.Slack, one(sliding(1, time.Second)), slackShape, 1, time.Second, via(throttle.New, postMessage), is[*slack.RateLimitedError]},
+		{"slack-go", "webhook, 1/s", provider.SlackWebhooks, one(sliding(1, time.Second)), slackShape, 1, time.Second, via(throttle.New, postWebhook), is[*slack.RateLimitedError]},
+		{"discordgo", "one channel, 5 in 5 s from headers", provider.Discord, discordLimits, discordShape, 5, 5 * time.Second, via(throttle.New, toChannels(1)), is[*discordgo.RateLimitError]},
+		{"discordgo", "global, 50/s", provider.Discord, discordLimits, discordShape, 50, time.Second, via(throttle.New, toChannels(200)), is[*discordgo.RateLimitError]},
+		{"stripe-go", "one endpoint, 25/s", provider.Stripe, stripeLimits(100), stripeShape, 25, time.Second, via(throttle.New, createObjects("sk_live_", 1)), isStripeThrottle},
+		{"stripe-go", "live, 100/s", provider.Stripe, stripeLimits(100), stripeShape, 100, time.Second, via(throttle.New, createObjects("sk_live_", 5)), isStripeThrottle},
+		{"stripe-go", "sandbox, 25/s", provider.Stripe, stripeLimits(25), stripeShape, 25, time.Second, via(throttle.New, createObjects("sk_test_", 5)), isStripeThrottle},
+		{"openai-go", "1M tokens/min", provider.OpenAI, openAILimits(5000, 1_000_000), openAIShape, 1_000_000 / maxTokens, time.Minute, via(throttle.New, complete), isOpenAIThrottle},
+		{"openai-go", "streams, 2M tokens/min from headers", provider.OpenAI, openAILimits(5000, 2_000_000), openAIShape.accepting(events), 2_000_000 / maxTokens, time.Minute, via(throttle.New, stream), isOpenAIThrottle},
 	}
 }
+
+func one(a throttletest.Algorithm) []throttletest.Limit { return []throttletest.Limit{{Algorithm: a}} }
 
 func is[E error](err error) bool {
 	_, ok := errors.AsType[E](err)
@@ -106,10 +122,14 @@ func searchIssues(tr *throttle.Transport) (sender, error) {
 	}, err
 }
 
-func withClientCredentials(config throttle.Config) (*throttle.Transport, error) {
+func expiringTokens() oauth2.TokenSource {
 	ctx := context.WithValue(context.Background(), oauth2.HTTPClient, &http.Client{Transport: tokenServer()})
 	app := clientcredentials.Config{ClientID: "app", ClientSecret: Secret, TokenURL: "https://auth.example/token"}
-	return withOAuth2(config, app.TokenSource(ctx))
+	return app.TokenSource(ctx)
+}
+
+func withClientCredentials(config throttle.Config) (*throttle.Transport, error) {
+	return withOAuth2(config, expiringTokens())
 }
 
 func getUser(tr *throttle.Transport) (sender, error) {

@@ -15,7 +15,7 @@ import (
 	"github.com/throttle/throttle"
 )
 
-// The bodies of these functions are the snippets in docs/providers.md.
+// The bodies of these functions are the snippets in docs/providers/.
 
 func newGitHub(tr *throttle.Transport, token string) (*github.Client, error) {
 	return github.NewClient(github.WithTransport(tr), github.WithAuthToken(token), github.WithDisableRateLimitCheck())

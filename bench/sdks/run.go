@@ -23,18 +23,10 @@ const MaxAttempts = 3
 var network = throttletest.Network{Delay: 10 * time.Millisecond, Jitter: 2 * time.Millisecond, Service: 20 * time.Millisecond, ServiceSigma: 0.5}
 
 func (c Case) start(t *testing.T, base http.RoundTripper, onEvent func(throttle.Event)) (*throttle.Transport, sender) {
-	transport := c.transport
-	if transport == nil {
-		transport = throttle.New
-	}
-	tr, err := transport(throttle.Config{
+	tr, send, err := c.open(throttle.Config{
 		Base: base, Destinations: []throttle.Destination{c.profile()},
 		MaxAttempts: MaxAttempts, MaxWait: 5*time.Minute + 3*c.window, OnEvent: onEvent,
 	})
-	if err != nil {
-		t.Fatal(err)
-	}
-	send, err := c.connect(tr)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -50,9 +42,13 @@ type Drained struct {
 
 // Backlog has 100 workers make four windows' worth of calls, or ten seconds' if that is more.
 func (c Case) Backlog(t *testing.T, seed uint64) Drained {
+	return c.backlog(t, seed, 10*time.Second)
+}
+
+func (c Case) backlog(t *testing.T, seed uint64, least time.Duration) Drained {
 	api := throttletest.New(throttletest.Config{Limits: c.limits, Network: network, Seed: seed, Accept: c.shape.answer, Refuse: c.shape.answer})
 	_, send := c.start(t, api, nil)
-	calls := c.calls * max(4, int(10*time.Second/c.window))
+	calls := c.calls * max(4, int(least/c.window))
 	var next, lost atomic.Int64
 	var workers sync.WaitGroup
 	began := time.Now()
@@ -75,6 +71,7 @@ type Blocked struct {
 	Requests int   // that one call made
 	Typed    bool  // it ended in the SDK's own error for a throttle
 	Refusal  error // of a second call, which would not wait
+	Refusals int64 // that the Transport counted for that call
 	// Output is the events, the statistics and the refusal, as they would be logged.
 	Output string
 }
@@ -88,6 +85,7 @@ func (c Case) Block(t *testing.T) Blocked {
 	err := send(t.Context(), 0)
 	b := Blocked{Requests: api.Counts().Accepted + api.Counts().Refused, Typed: c.isTyped(err)}
 	b.Refusal = send(throttle.WithMaxWait(t.Context(), 0), 0)
+	b.Refusals = tr.Stats().Destinations[0].Refused
 	synctest.Wait()
 	b.Output = fmt.Sprintf("%s%+v\n%v", &output, tr.Stats(), b.Refusal)
 	return b

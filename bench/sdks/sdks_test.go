@@ -12,7 +12,7 @@ import (
 )
 
 func eachCase(t *testing.T, check func(*testing.T, sdks.Case)) {
-	for _, c := range sdks.Cases() {
+	for _, c := range append(sdks.Cases(), sdks.BackendCases()...) {
 		t.Run(c.String(), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) { check(t, c) })
 		})
@@ -33,8 +33,8 @@ func TestLastingThrottle(t *testing.T) {
 		if got.Requests != sdks.MaxAttempts || !got.Typed {
 			t.Errorf("%d requests; the SDK's own error: %v", got.Requests, got.Typed)
 		}
-		if !errors.Is(got.Refusal, throttle.ErrWaitTooLong) {
-			t.Errorf("a call during the pause got %v", got.Refusal)
+		if !errors.Is(got.Refusal, throttle.ErrWaitTooLong) || got.Refusals != 1 {
+			t.Errorf("a call during the pause got %v, after %d refusals", got.Refusal, got.Refusals)
 		}
 		if strings.Contains(got.Output, sdks.Secret) || !strings.Contains(got.Output, "Kind:pause") {
 			t.Errorf("want a pause and no secret in:\n%s", got.Output)

@@ -16,6 +16,8 @@ type shape struct {
 	status            int    // of a refusal
 	// headers is told of every call, and adds those about quota.
 	headers func(h http.Header, v throttletest.Verdict)
+	// badlySigned is for a provider that checks signatures.
+	badlySigned func(r *http.Request, now time.Time) bool
 }
 
 func (s shape) answer(w http.ResponseWriter, r *http.Request, v throttletest.Verdict) {
@@ -23,7 +25,7 @@ func (s shape) answer(w http.ResponseWriter, r *http.Request, v throttletest.Ver
 	s.headers(w.Header(), v)
 	status, body := http.StatusOK, s.accepted
 	switch {
-	case expired(r, v.Arrived):
+	case expired(r, v.Arrived), s.badlySigned != nil && s.badlySigned(r, v.Arrived):
 		status, body = http.StatusUnauthorized, `{"message":"Bad credentials"}`
 	case v.Wait > 0:
 		status, body = s.status, strings.ReplaceAll(s.refused, "WAIT", fmt.Sprintf("%.3f", v.Wait.Seconds()))

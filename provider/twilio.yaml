@@ -1,0 +1,55 @@
+# Twilio: Messaging, Verify and the rest of the REST API.
+#
+# Sources, January 2027: twilio.com/docs/api/errors/ for the codes 20429, 60202, 60203, 60212, 60308 and 63017, and
+# twilio.com/docs/verify/api/rate-limits-and-timeouts. That the limits on reading a status are for each verification
+# is our reading of that page.
+version: 1
+upstream: "*.twilio.com"
+keys:
+  account: "path:account|tenant|bearer|const:-"
+  service: "path:service"
+  recipient: "body:To|body:VerificationSid|path:id"
+  verification: "path:id"
+
+rules:
+  - name: account
+    description: Calls in flight, to any API but Verify
+    match: ["/2010-04-01/Accounts/{account}/", /]
+    unless: {path: &verify /v2/Services/VA*}
+    per: [host, account]
+    limit: unlimited
+
+  - name: messages
+    description: New messages
+    match: "POST /2010-04-01/Accounts/{account}/Messages.json"
+    per: account
+    limit: 2000/s
+
+  - name: verify-recipient
+    description: Starting or checking a verification, and a user's factors
+    match:
+      - "POST /v2/Services/{service}/Verifications"
+      - "POST /v2/Services/{service}/VerificationCheck"
+      - "/v2/Services/{service}/Entities/{id}/"
+    per: [service, recipient]
+    limit: unlimited
+
+  - name: verify-status
+    description: Reading a verification's status
+    <<: &each-verification {match: "GET /v2/Services/{service}/Verifications/{id}", per: [service, verification]}
+    limit: 60/m
+
+  - name: verify-status-hourly
+    description: Reading a verification's status
+    <<: *each-verification
+    limit: 180/h
+
+  - name: verify-status-daily
+    description: Reading a verification's status
+    <<: *each-verification
+    limit: 250/day
+
+signs:
+  - {status: 429, if: {"body:code": [60202, 60203, 60308]}, kind: final} # one person's attempts are used up
+  - {status: 429, if: {path: *verify}, pause: [verify-recipient, verify-status]} # here even 20429 is mostly about one person
+  - {status: 429, pause: account}
