@@ -24,9 +24,8 @@ upstreams:
             admin.apps.uninstall, admin.conversations.restrictAccess.removeGroup,
             admin.conversations.whitelist.remove, admin.teams.create, admin.usergroups.addChannels,
             admin.users.unsupportedVersions.export, apps.icon.set, apps.manifest.create, apps.manifest.delete,
-            apps.manifest.update, apps.uninstall, conversations.acceptSharedInvite, conversations.approveSharedInvite,
-            conversations.declineSharedInvite, conversations.listConnectInvites, rtm.connect, rtm.start,
-            team.externalTeams.disconnect, tooling.tokens.rotate]
+            apps.manifest.update, apps.uninstall, conversations.acceptSharedInvite, conversations.listConnectInvites,
+            rtm.connect, rtm.start, team.externalTeams.disconnect, tooling.tokens.rotate]
 
       - name: tier-3
         description: Methods of tier 3
@@ -37,17 +36,17 @@ upstreams:
             admin.apps.activities.list, admin.apps.config.set, admin.functions.permissions.lookup,
             admin.functions.permissions.set, admin.roles.listAssignments, admin.teams.admins.list, admin.teams.list,
             admin.teams.owners.list, admin.teams.settings.info, admin.teams.settings.setName, apps.connections.open,
-            apps.manifest.export, apps.manifest.validate, assistant.threads.setSuggestedPrompts,
-            assistant.threads.setTitle, auth.revoke, bookmarks.list, bots.info, calls.*, canvases.access.delete,
-            canvases.access.set, canvases.delete, canvases.edit, canvases.sections.lookup, chat.delete,
-            chat.deleteScheduledMessage, chat.meMessage, chat.scheduleMessage, chat.scheduledMessages.list,
-            chat.unfurl, chat.update, conversations.info, conversations.invite, conversations.join,
-            conversations.kick, conversations.leave, conversations.mark, conversations.open, dnd.info, files.delete,
-            files.list, files.revokePublicURL, files.sharedPublicURL, functions.completeError,
-            functions.completeSuccess, oauth.v2.exchange, openid.connect.userInfo, reactions.add, reactions.get,
-            slackLists.access.delete, slackLists.access.set, slackLists.items.create, slackLists.items.update,
-            stars.list, team.billing.info, team.info, team.preferences.list, team.profile.get, users.conversations,
-            users.getPresence, users.identity, users.lookupByEmail]
+            apps.manifest.export, apps.manifest.validate, auth.revoke, bookmarks.list, bots.info, calls.*,
+            canvases.access.delete, canvases.access.set, canvases.delete, canvases.edit, canvases.sections.lookup,
+            chat.delete, chat.deleteScheduledMessage, chat.meMessage, chat.scheduleMessage,
+            chat.scheduledMessages.list, chat.unfurl, chat.update, conversations.approveSharedInvite,
+            conversations.declineSharedInvite, conversations.info, conversations.invite, conversations.join,
+            conversations.kick, conversations.leave, conversations.mark, conversations.open, dnd.info,
+            entity.presentDetails, files.delete, files.list, files.revokePublicURL, files.sharedPublicURL,
+            functions.completeError, functions.completeSuccess, oauth.v2.exchange, openid.connect.userInfo,
+            reactions.add, reactions.get, slackLists.access.delete, slackLists.access.set, slackLists.items.create,
+            slackLists.items.update, stars.list, team.billing.info, team.info, team.preferences.list,
+            team.profile.get, users.conversations, users.getPresence, users.identity, users.lookupByEmail]
 
       - name: tier-4
         description: Methods of tier 4
@@ -57,11 +56,12 @@ upstreams:
           api-method: &tier-4 [
             admin.auth.policy.assignEntities, admin.auth.policy.getEntities, admin.auth.policy.removeEntities,
             admin.users.getExpiration, admin.users.list, admin.users.session.clearSettings,
-            admin.users.session.getSettings, admin.users.session.setSettings, api.test,
-            apps.event.authorizations.list, chat.appendStream, chat.postEphemeral, conversations.members, dialog.open,
-            files.completeUploadExternal, files.getUploadURLExternal, files.info, oauth.access, oauth.v2.access,
-            openid.connect.token, slackLists.download.get, users.info, users.profile.get, views.open, views.publish,
-            views.push, views.update]
+            admin.users.session.getSettings, admin.users.session.setSettings, api.test, apps.datastore.get,
+            apps.event.authorizations.list, assistant.threads.setSuggestedPrompts, assistant.threads.setTitle,
+            chat.appendStream, chat.postEphemeral, conversations.members, dialog.open, files.completeUploadExternal,
+            files.getUploadURLExternal, files.info, oauth.access, oauth.v2.access, openid.connect.token,
+            slackLists.download.get, users.info, users.profile.get, views.open, views.publish, views.push,
+            views.update]
 
       - name: tier-special
         description: "`auth.test`, `chat.getPermalink` and `assistant.threads.setStatus`"

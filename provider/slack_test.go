@@ -13,6 +13,8 @@ func TestSlack(t *testing.T) {
 		limitCase{"tier-3", get(slackAPI + "users.conversations"), 50, nil, nil},
 		limitCase{"tier-3", post(slackAPI+"calls.participants.add", ""), 50, nil, nil},
 		limitCase{"tier-4", get(slackAPI + "admin.users.list"), 100, nil, nil},
+		limitCase{"tier-3", post(slackAPI+"conversations.approveSharedInvite", ""), 50, nil, nil},
+		limitCase{"tier-4", post(slackAPI+"assistant.threads.setTitle", ""), 100, nil, nil},
 		limitCase{"tier-2", post(slackAPI+"not.known", ""), 20, nil, []call{get(slackAPI + "users.list")}},
 		limitCase{"tier-3", post(slackAPI+"chat.update", "token=a"), 50,
 			[]call{post(slackAPI+"chat.update", "{}").bearing("a"), get(slackAPI + "chat.update?token=a")},
