@@ -92,18 +92,9 @@ func ExampleRule() {
 	// Output: <nil>
 }
 
-// signed stands for an oauth2.Transport or the like, whose token keeps changing.
-func signed(base http.RoundTripper) http.RoundTripper {
-	return roundTripFunc(func(req *http.Request) (*http.Response, error) {
-		req = req.Clone(req.Context())
-		req.Header.Set("Authorization", fmt.Sprint("Bearer ", time.Now().UnixNano()))
-		return base.RoundTrip(req)
-	})
-}
-
 // A budget that is keyed on who is calling outlasts any number of tokens.
 func ExampleTenant() {
-	ctx, auth := context.Background(), signed(throttletest.Enforcing())
+	ctx, auth := context.Background(), throttletest.Enforcing()
 	tr, err := throttle.New(throttle.Config{
 		Base: auth, // such as &oauth2.Transport{Source: tokens}
 		Destinations: []throttle.Destination{{Host: "api.example.com", Rules: []throttle.Rule{
@@ -115,10 +106,14 @@ func ExampleTenant() {
 		log.Fatal(err)
 	}
 
-	for range 3 {
-		if _, err := tr.RoundTrip(request(ctx, "/me", nil)); err != nil {
+	for _, token := range []string{"first", "second", "third"} {
+		req, _ := http.NewRequestWithContext(ctx, http.MethodGet, "https://api.example.com/me", nil)
+		req.Header.Set("Authorization", "Bearer "+token)
+		resp, err := tr.RoundTrip(req)
+		if err != nil {
 			log.Fatal(err)
 		}
+		resp.Body.Close()
 	}
 	usage, _ := tr.Usage(ctx, throttle.Budget{Host: "api.example.com", Key: []string{"user-42"}})
 	fmt.Println(usage.Spent)
@@ -151,7 +146,12 @@ func ExampleReceipt() {
 		Rules: []throttle.Rule{{Unit: "tokens", Limit: budget.SlidingWindow(10_000, time.Minute)}},
 	}}})
 	stream := func(ctx context.Context) int64 {
-		_, _ = tr.RoundTrip(request(ctx, "POST /completions", nil))
+		req, _ := http.NewRequestWithContext(ctx, http.MethodPost, "https://api.example.com/completions", nil)
+		resp, err := tr.RoundTrip(req)
+		if err != nil {
+			log.Fatal(err)
+		}
+		resp.Body.Close()
 		return 650
 	}
 
@@ -184,4 +184,61 @@ func ExampleClassify() {
 	// Output:
 	// throttled
 	// final
+}
+
+func ExampleTransport_Do() {
+	tr, _ := throttle.New(throttle.ForHost("db.example.com", budget.TokenBucket(100, time.Second, 10)))
+	errSlowDown, queries := errors.New("slow down"), 0
+	query := func(context.Context) error {
+		if queries++; queries == 1 {
+			return errSlowDown
+		}
+		return nil
+	}
+
+	ctx := context.Background()
+	err := tr.Do(ctx, throttle.Op{Host: "db.example.com", Name: "query"}, func(ctx context.Context) (throttle.Verdict, error) {
+		err := query(ctx)
+		if errors.Is(err, errSlowDown) {
+			return throttle.Verdict{Kind: throttle.Throttled, Wait: 10 * time.Millisecond}, err
+		}
+		return throttle.Verdict{}, err
+	})
+	fmt.Println(queries, err)
+	// Output: 2 <nil>
+}
+
+func ExampleTransport_Acquire() {
+	tr, _ := throttle.New(throttle.ForHost("feed.example.com", budget.Concurrent(2)))
+	ctx := context.Background()
+
+	permit, err := tr.Acquire(ctx, throttle.Op{Host: "feed.example.com", Name: "subscribe"})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer permit.Release()
+	permit.Report(throttle.Verdict{}) // once the server has accepted the call
+
+	usage, _ := tr.Usage(ctx, throttle.Budget{Host: "feed.example.com"})
+	fmt.Println(usage.Left, "slot is left")
+	// Output: 1 slot is left
+}
+
+func ExampleTransport_Bind() {
+	tr, _ := throttle.New(throttle.Config{Base: throttletest.Enforcing(), Destinations: []throttle.Destination{{
+		Host:  "api.example.com",
+		Rules: []throttle.Rule{{Per: []throttle.Key{throttle.Tenant()}, Limit: budget.SlidingWindow(100, time.Hour)}},
+	}}})
+	ctx := context.Background()
+
+	hc := &http.Client{Transport: tr.Bind(throttle.WithTenant(ctx, "acme"))}
+	resp, err := hc.Get("https://api.example.com/items") // as an SDK would, with no context
+	if err != nil {
+		log.Fatal(err)
+	}
+	resp.Body.Close()
+
+	usage, _ := tr.Usage(ctx, throttle.Budget{Host: "api.example.com", Key: []string{"acme"}})
+	fmt.Println(usage.Spent)
+	// Output: 1
 }

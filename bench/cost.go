@@ -207,6 +207,7 @@ func costContests() []contest {
 			answered("the same and RateLimit", "RateLimit-Policy", `"hour";q=1000000000;w=3600`, "RateLimit", `"hour";r=999999999;t=3600`),
 			withHook(throttle.ForHost(instantHost, ampleLimit)).named("event hook"),
 		}},
+		opContest(),
 		{"Through Do", 1, []contender{
 			stack(retryableDo).named("rate + retry, its own Do"),
 			stackOf(clients.FailsafeBursty).underHTTPClient().named("failsafe-go in http.Client"),

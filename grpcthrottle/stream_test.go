@@ -139,6 +139,8 @@ func testThrottledStream(t *testing.T, messages int) {
 
 func TestThrottledStreamPausesLaterCalls(t *testing.T) { testThrottledStream(t, 0) }
 
+func TestThrottleAfterMessagesPausesLaterCalls(t *testing.T) { testThrottledStream(t, 2) }
+
 func TestLongStreamAfterAPauseHoldsUpNothing(t *testing.T) {
 	run(t, nil, func(r *rig) {
 		r.stream, r.unary = echo, func(_ context.Context, n int64) error {

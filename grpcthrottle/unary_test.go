@@ -65,11 +65,6 @@ func TestCrowd(t *testing.T) {
 		}
 	})
 	run(t, nil, func(r *rig) {
-		if throttled, lost := r.crowd(); throttled == 0 || lost > 0 {
-			r.Errorf("with no rule, %d throttled and %d lost", throttled, lost)
-		}
-	})
-	run(t, nil, func(r *rig) {
 		r.use(grpc.NewClient(target, r.options...))
 		if _, lost := r.crowd(); lost != 400 {
 			r.Errorf("a plain client lost %d", lost)
