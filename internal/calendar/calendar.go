@@ -66,7 +66,7 @@ func (c *calendar) next(n *Need, t, now instant) (at instant, booked run, i, j i
 	from := booked.from
 	for {
 		at, booked = n.extend(booked, t, now)
-		if j == len(c.runs) || at < c.runs[j].from {
+		if j == len(c.runs) || at+n.sameWindow() < c.runs[j].from {
 			booked.from = from
 			return at, booked, i, j
 		}

@@ -69,8 +69,8 @@ func TestLocalKeepsABoundedNumberOfCalendars(t *testing.T) {
 		n.Key = key
 		l.Book(&Request{Now: start, NotBefore: start + 1, Needs: []Need{n}})
 	}
-	if l.calendars.Len() != maxLocal {
-		t.Errorf("%d calendars are kept", l.calendars.Len())
+	if len(l.calendars) > maxLocal {
+		t.Errorf("%d calendars are kept", len(l.calendars))
 	}
 }
 

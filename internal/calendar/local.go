@@ -1,10 +1,11 @@
 package calendar
 
 import (
+	"cmp"
+	"maps"
+	"slices"
 	"sync"
 	"time"
-
-	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"github.com/throttle/throttle/budget"
 )
@@ -15,7 +16,7 @@ const maxLocal = 10_000
 // Local keeps calendars in memory. Its zero value is ready, and safe for concurrent use.
 type Local struct {
 	mu        sync.Mutex
-	calendars *simplelru.LRU[uint64, *calendar] // nil while there are none
+	calendars map[uint64]*calendar // nil while there are none
 	keptTill  instant
 	timer     *time.Timer // drops them all at keptTill
 }
@@ -25,7 +26,7 @@ func (l *Local) Book(r *Request) budget.Instant {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.calendars == nil {
-		l.calendars, _ = simplelru.NewLRU[uint64, *calendar](maxLocal, nil) // the size is valid
+		l.calendars = map[uint64]*calendar{}
 		l.keptTill, l.timer = 0, time.AfterFunc(time.Minute, l.Clear)
 	}
 	at := book(r, l.calendar)
@@ -35,16 +36,27 @@ func (l *Local) Book(r *Request) budget.Instant {
 			l.timer.Reset(till - r.Now)
 		}
 	}
+	if len(l.calendars) > maxLocal {
+		l.thin()
+	}
 	return at
 }
 
-func (l *Local) calendar(key uint64) *calendar {
-	c, ok := l.calendars.Get(key)
-	if !ok {
-		c = new(calendar)
-		l.calendars.Add(key, c)
+// thin drops the half of the calendars that would lapse first.
+func (l *Local) thin() {
+	keys := slices.SortedFunc(maps.Keys(l.calendars), func(a, b uint64) int {
+		return cmp.Compare(l.calendars[a].keptTill, l.calendars[b].keptTill)
+	})
+	for _, key := range keys[:len(keys)/2] {
+		delete(l.calendars, key)
 	}
-	return c
+}
+
+func (l *Local) calendar(key uint64) *calendar {
+	if l.calendars[key] == nil {
+		l.calendars[key] = new(calendar)
+	}
+	return l.calendars[key]
 }
 
 // Clear forgets every booking.

@@ -97,6 +97,14 @@ func (n *Need) end(r *run) instant {
 	return r.front + n.saved()
 }
 
+// sameWindow returns how close before a run a call must be to count as part of it.
+func (n *Need) sameWindow() time.Duration {
+	if n.windowed() {
+		return spread + n.Grain
+	}
+	return 0
+}
+
 // reach returns from when on a call begins a new run, and does not extend r.
 func (n *Need) reach(r run, now instant) instant {
 	_, r = n.extend(r, 0, now)
