@@ -163,8 +163,12 @@ func (l Limit) ByClock() bool { return l.algorithm == onClock || l.algorithm == 
 func (l Limit) CountsInFlight() bool { return l.primitive == Slots }
 
 // Resized returns the same kind of limit with n units for each per. A per of
-// zero keeps the period, and a bucket keeps the ratio of its burst to n.
+// zero keeps the period, and a bucket keeps the ratio of its burst to n. Given a
+// period, [Unlimited] becomes a [SlidingWindow].
 func (l Limit) Resized(n int64, per time.Duration) Limit {
+	if l.algorithm == unlimited && per > 0 {
+		l = SlidingWindow(1, per)
+	}
 	if l.algorithm == unlimited || l.n == 0 {
 		return l
 	}

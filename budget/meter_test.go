@@ -156,3 +156,11 @@ func TestAnswerDatesACallThatOutlastedItsSlack(t *testing.T) {
 		}
 	}
 }
+
+func TestUnlimitedIsSizedOnlyWithAPeriod(t *testing.T) {
+	for per, want := range map[time.Duration]Limit{0: Unlimited(), time.Minute: SlidingWindow(15, time.Minute)} {
+		if got := Unlimited().Resized(15, per); !got.Equal(want) {
+			t.Errorf("per %v: got %v, want %v", per, got, want)
+		}
+	}
+}
