@@ -80,7 +80,7 @@ func (o *outputs) readAnthropicUsage(r *throttle.Reply, v throttle.Verdict) thro
 		return v
 	}
 	kind, limit := kindOf(r.Call, wholeNumber(r.Call, "max_tokens")), reportedLimit(&v, "output-tokens")
-	v.AtEnd = usageAtEnd(r, func(usage gjson.Result) (end throttle.Verdict) {
+	v.AtEnd = usageAtEnd(r, "usage", func(usage gjson.Result) (end throttle.Verdict) {
 		if input := usage.Get("input_tokens"); input.Type == gjson.Number {
 			end.Used = append(end.Used, throttle.Cost{Unit: "input-tokens", Amount: usable(input) + usable(usage.Get("cache_creation_input_tokens"))})
 		}

@@ -15,14 +15,19 @@ func Funcs() profile.Funcs {
 		Costs:       map[string]func(*throttle.Call) int64{},
 		Classifiers: map[string]func(*throttle.Reply, throttle.Verdict) throttle.Verdict{},
 	}
-	addAnthropic(f)
 	addAWS(f)
+	addAnthropic(f)
+	addAppStore(f)
+	addAzureOpenAI(f)
 	addDiscord(f)
 	addExpo(f)
+	addGemini(f)
 	addGitHub(f)
 	addGoogle(f)
 	addMeta(f)
+	addMicrosoftGraph(f)
 	addOpenAI(f)
+	addSalesforce(f)
 	addSendGrid(f)
 	addShopify(f)
 	addSlack(f)

@@ -60,7 +60,7 @@ func (o *outputs) readOpenAIUsage(r *throttle.Reply, v throttle.Verdict) throttl
 	case succeeded(r) && r.Call.Request.Method == http.MethodPost:
 		most, taken := openAIMaximum(r.Call)
 		kind, limit := kindOf(r.Call, most), reportedLimit(&v, "tokens")
-		v.AtEnd = usageAtEnd(r, func(usage gjson.Result) (end throttle.Verdict) {
+		v.AtEnd = usageAtEnd(r, "usage", func(usage gjson.Result) (end throttle.Verdict) {
 			if total := usage.Get("total_tokens"); total.Type == gjson.Number {
 				end.Used = []throttle.Cost{{Unit: "tokens", Amount: usable(total)}}
 			}

@@ -16,17 +16,22 @@ var snapshot = regexp.MustCompile(`^-(\d{4}-\d\d-\d\d|\d{8}|latest)$`)
 
 // modelOf returns the model without the date of a snapshot, which shares its limits.
 func modelOf(c *throttle.Call) string {
-	model := c.Field("model")
-	if model == "" { // SDKs write it after the messages, which may be longer than MaxBody
-		model = gjson.GetBytes(wholeBody(c), "model").Str
-	}
-	model = strings.ToLower(strings.TrimSpace(model))
+	model := namedModel(c)
 	for _, suffix := range [...]string{"-2006-01-02", "-20060102", "-latest"} {
 		if at := len(model) - len(suffix); at > 0 && model[at] == '-' && snapshot.MatchString(model[at:]) {
 			return model[:at]
 		}
 	}
 	return model
+}
+
+// namedModel returns the model in a call's body, in lower case.
+func namedModel(c *throttle.Call) string {
+	model := c.Field("model")
+	if model == "" { // SDKs write it after the messages, which may be longer than MaxBody
+		model = gjson.GetBytes(wholeBody(c), "model").Str
+	}
+	return strings.ToLower(strings.TrimSpace(model))
 }
 
 // wholeBody returns all of a JSON body if the request can give a copy, and
@@ -81,16 +86,16 @@ func isEventStream(r *throttle.Reply) bool {
 	return strings.HasPrefix(r.Header.Get("Content-Type"), "text/event-stream")
 }
 
-// usageAtEnd returns a Verdict.AtEnd that hands read the usage with which a
-// response or stream of events ends.
-func usageAtEnd(r *throttle.Reply, read func(usage gjson.Result) throttle.Verdict) func([]byte) throttle.Verdict {
+// usageAtEnd returns a Verdict.AtEnd that hands read the member, such as
+// "usage", with which a response or stream of events ends.
+func usageAtEnd(r *throttle.Reply, member string, read func(usage gjson.Result) throttle.Verdict) func([]byte) throttle.Verdict {
 	stream := isEventStream(r)
 	return func(tail []byte) throttle.Verdict {
 		if !stream {
-			return read(lastMember(tail, "usage"))
+			return read(lastMember(tail, member))
 		}
 		// In events, what the model wrote is inside strings, where quotes are escaped.
-		key := []byte(`"usage":`)
+		key := []byte(`"` + member + `":`)
 		if i := bytes.LastIndex(tail, key); i >= 0 && bytes.IndexByte(tail[i:], '\n') > 0 {
 			return read(gjson.ParseBytes(tail[i+len(key):]))
 		}
