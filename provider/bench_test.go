@@ -34,6 +34,13 @@ func usualCalls() map[string]usualCall {
 		"slack":     {provider.Slack(), post(slackAPI+"chat.postMessage", `{"text":"@","channel":"C1"}`)},
 		"stripe":    {provider.Stripe(), post(stripe+"customers/cus_1", `description=@`)},
 		"telegram":  {provider.Telegram(), post(bot+"sendMessage", `{"text":"@","chat_id":7}`)},
+		"expo":      {provider.Expo(), post("exp.host/--/api/v2/push/send", `[{"body":"@","to":["a","b"]}]`)},
+		"fcm":       {provider.FCM(), post("fcm.googleapis.com/v1/projects/p/messages:send", `{"message":{"data":{"a":"@"},"token":"t"}}`)},
+		"gmail":     {provider.Gmail(), post("gmail.googleapis.com/gmail/v1/users/me/messages/send", `{"raw":"@"}`)},
+		"ses":       {provider.SES(), post("email.eu-west-1.amazonaws.com/v2/email/outbound-emails", `{"Content":"@","Destination":{"ToAddresses":["a"]}}`)},
+		"ses-v1":    {provider.SES(), post("email.eu-west-1.amazonaws.com/?Action=SendEmail", `Message=@&Destination.ToAddresses.member.1=a`)},
+		"sns":       {provider.SNS(), post("sns.eu-west-1.amazonaws.com/", `Action=Publish&Message=@&MessageGroupId=g&TopicArn=t.fifo`)},
+		"twilio":    {provider.Twilio(), post("api.twilio.com/2010-04-01/Accounts/AC1/Messages.json", `Body=@&To=1`)},
 	}
 }
 

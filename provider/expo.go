@@ -28,8 +28,22 @@ func expoRecipients(c *throttle.Call) (n int64) {
 		}
 		body, _ = io.ReadAll(io.LimitReader(unpacked, mostBytes)) // a body that is cut counts as far as it goes
 	}
-	for _, message := range gjson.ParseBytes(bytes.TrimPrefix(body, []byte("\ufeff"))).Array() {
-		n += int64(len(message.Get("to").Array()))
+	count := func(_, message gjson.Result) bool {
+		n += max(lengthOf(message.Get("to")), 1)
+		return true
+	}
+	if messages := gjson.ParseBytes(bytes.TrimPrefix(body, []byte("\ufeff"))); messages.IsArray() {
+		messages.ForEach(count)
+	} else {
+		count(gjson.Result{}, messages)
 	}
 	return max(n, 1)
+}
+
+// lengthOf returns the number of items in a list, and 0 for any other value.
+func lengthOf(list gjson.Result) int64 {
+	if !list.IsArray() {
+		return 0
+	}
+	return list.Get("#").Int()
 }

@@ -37,7 +37,7 @@ func recipientsInJSON(c *throttle.Call) (n int) {
 	destinations := cmp.Or(c.Field("Destination"), gjson.Get(c.Field("BulkEmailEntries"), "#.Destination").Raw)
 	for _, destination := range gjson.Parse(destinations).Array() {
 		for _, addresses := range destination.Map() { // To, Cc and Bcc
-			n += len(addresses.Array())
+			n += int(lengthOf(addresses))
 		}
 	}
 	return n

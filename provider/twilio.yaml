@@ -1,6 +1,6 @@
 # Twilio: Messaging, Verify and the rest of the REST API.
 #
-# Sources, January 2027: twilio.com/docs/api/errors/ for the codes 20429, 60202, 60203, 60212, 60308 and 63017, and
+# Sources, January 2027: twilio.com/docs/api/errors/ for each code below and for 60212 and 63017, and
 # twilio.com/docs/verify/api/rate-limits-and-timeouts. That the limits on reading a status are for each verification
 # is our reading of that page.
 version: 1
@@ -51,5 +51,6 @@ rules:
 
 signs:
   - {status: 429, if: {"body:code": [60202, 60203, 60308]}, kind: final} # one person's attempts are used up
+  - {status: 4xx, if: {"body:code": [21611, 63038]}, kind: final} # a sender's queue is full for hours; the day's messages are spent
   - {status: 429, if: {path: *verify}, pause: [verify-recipient, verify-status]} # here even 20429 is mostly about one person
   - {status: 429, pause: account}

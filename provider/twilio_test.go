@@ -27,6 +27,8 @@ func TestTwilio(t *testing.T) {
 		replyCase{"sends used up", start("5"), code("60203"), final, 0, nil, nil},
 		replyCase{"checks used up", post(verify+"VerificationCheck", "To=5"), code("60202"), final, 0, nil, nil},
 		replyCase{"tries used up", post(verify+"Entities/u/Challenges/YC1", ""), code("60308"), final, 0, nil, nil},
+		replyCase{"a sender's queue is full", sms("AC1", "5"), code("21611"), final, 0, nil, nil},
+		replyCase{"day", sms("AC1", "5"), code("63038"), final, 0, nil, nil},
 
 		recipientCase{"60212", start("#"), code("60212")},
 		recipientCase{"60203", start("#"), code("60203")},

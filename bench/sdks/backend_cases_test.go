@@ -62,7 +62,7 @@ func toDevices(n int) opener {
 	return func(config throttle.Config) (*throttle.Transport, sender, error) {
 		fcm, tr, err := newMessaging(context.Background(), config, "project", expiringTokens())
 		return tr, func(ctx context.Context, nth int) error {
-			_, err := fcm.Send(ctx, &messaging.Message{Token: fmt.Sprint("device-", nth%n)})
+			_, err := fcm.Send(ctx, &messaging.Message{Fid: fmt.Sprint("device-", nth%n)})
 			if resp := errorutils.HTTPResponse(err); resp != nil && resp.Header.Get("Throttle-Reason") == "wait_too_long" {
 				return fmt.Errorf("%w: %w", throttle.ErrWaitTooLong, err)
 			}

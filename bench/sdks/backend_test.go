@@ -95,7 +95,7 @@ func TestFirebaseMulticastPassesOverThrottledDevices(t *testing.T) {
 		}
 		message := new(messaging.MulticastMessage)
 		for i := range 500 {
-			message.Tokens = append(message.Tokens, fmt.Sprint(map[bool]string{true: "throttled"}[i%25 < 2], i))
+			message.Fids = append(message.Fids, fmt.Sprint(map[bool]string{true: "throttled"}[i%25 < 2], i))
 		}
 
 		began := time.Now()
