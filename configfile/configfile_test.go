@@ -249,7 +249,7 @@ func TestProfiles(t *testing.T) {
 		for i, want := range all {
 			text := "version: 1\nprofile: " + name + "\n"
 			if i > 0 {
-				text += "upstream: " + want.Host
+				text += fmt.Sprintf("upstream: %q", want.Host)
 			}
 			if got := mustParse(t, text).Config.Destinations[0]; got.Host != want.Host || len(got.Rules) != len(want.Rules) {
 				t.Errorf("%s: %s with %d rules, want %s with %d", name, got.Host, len(got.Rules), want.Host, len(want.Rules))
