@@ -23,6 +23,6 @@ func TestAirtable(t *testing.T) {
 
 		queueCase{name: "one base", call: records, calls: 305, ideal: time.Minute,
 			limits: []throttletest.Limit{{Algorithm: throttletest.SlidingLog(5, time.Second), Lockout: 30 * time.Second}}},
-		neighbourCase{get(api + "app#/Tasks"), answer{status: 429}},
+		recipientCase{"bases", get(api + "app#/Tasks").bearing("#"), answer{status: 429}},
 	)
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/throttle/throttle/budget"
+	"github.com/throttle/throttle/provider"
 	"github.com/throttle/throttle/throttletest"
 )
 
@@ -52,6 +53,16 @@ func TestAzureOpenAI(t *testing.T) {
 		queueCase{name: "slow calls", shortfall: 0.2, call: chat("main"), calls: 1200, ideal: 2 * time.Minute, limits: deployed(600, 2e6, time.Second), headers: stating(600, 2e6), service: 2 * time.Second},
 		queueCase{name: "many requests", call: chat("main"), calls: 3000, ideal: time.Minute, limits: deployed(3000, 9e6, 10*time.Second), headers: stating(3000, 9e6)},
 		queueCase{name: "no headers", call: chat("main"), calls: 50, ideal: time.Second},
-		neighbourCase{chat("d#"), answer{status: 429}.with("Retry-After", "20")},
+		recipientCase{"deployments", chat("d#"), answer{status: 429}.with("Retry-After", "20")},
 	)
+}
+
+func TestOpenAIProfileOnAzureSaysThatItMatchesNothing(t *testing.T) {
+	misplaced := provider.OpenAI()
+	misplaced.Host = "a.openai.azure.com"
+	tr := newTransport(t, misplaced, answer{})
+	drain(t, tr, 200, always(post(misplaced.Host+"/openai/deployments/main/chat/completions", "{}")))
+	if d := tr.Stats().Destinations[0]; !d.NeverMatched || d.Unruled != 200 {
+		t.Errorf("got %+v", d)
+	}
 }

@@ -52,6 +52,6 @@ func TestGemini(t *testing.T) {
 			limits: enforcing(throttletest.SlidingLog(15, time.Minute)), refuse: refuse(requests)},
 		queueCase{name: "tokens, untold", call: flash, calls: 60, ideal: 3 * time.Minute, throttles: 45, shortfall: 0.21,
 			limits: []throttletest.Limit{costing(throttletest.SlidingLog(15_000, time.Minute), 1000)}, refuse: refuse(tokens)},
-		neighbourCase{generate("model#"), exceeded(requests, 15)},
+		recipientCase{"models", generate("model#"), exceeded(requests, 15)},
 	)
 }

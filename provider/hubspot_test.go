@@ -34,6 +34,6 @@ func TestHubSpot(t *testing.T) {
 		queueCase{name: "a higher plan, untold", call: contact, calls: 1330, ideal: time.Minute, limits: enforcing(throttletest.SlidingLog(190, 10*time.Second)), headers: report},
 		queueCase{name: "slow calls", call: contact, calls: 1300, ideal: 2 * time.Minute, limits: enforcing(throttletest.SlidingLog(100, 10*time.Second)), headers: report, service: 2 * time.Second},
 		queueCase{name: "searches", call: search, calls: 305, ideal: time.Minute, limits: enforcing(throttletest.SlidingLog(5, time.Second))},
-		neighbourCase{contact.bearing("#"), policy("TEN_SECONDLY_ROLLING")},
+		recipientCase{"accounts", contact.bearing("#"), policy("TEN_SECONDLY_ROLLING")},
 	)
 }

@@ -42,6 +42,6 @@ func TestMicrosoftGraph(t *testing.T) {
 		queueCase{name: "one mailbox", call: mail, calls: 400, ideal: 100 * 44 * time.Millisecond, limits: enforcing(throttletest.Concurrent(4))},
 		queueCase{name: "directory", call: get(api + "groups/1/transitiveMembers"), calls: 2100, ideal: 20 * time.Second,
 			limits: []throttletest.Limit{costing(throttletest.TokenBucket(3500, 10*time.Second, 3500), 5)}},
-		neighbourCase{get(api + "users/#/messages"), refusal},
+		recipientCase{"mailboxes", get(api + "users/#/messages"), refusal},
 	)
 }

@@ -24,6 +24,6 @@ func TestNotion(t *testing.T) {
 		replyCase{"conflict", page, answer{status: 409, body: `{"code":"conflict_error"}`}, busy, 0, nil, []call{search}},
 
 		queueCase{name: "one connection", call: page, calls: 720, ideal: 3 * time.Minute, limits: enforcing(throttletest.FixedWindowFromFirstCall(180, time.Minute))},
-		neighbourCase{page.bearing("#"), because("request_rate_limit")},
+		recipientCase{"connections", page.bearing("#"), because("request_rate_limit")},
 	)
 }

@@ -2,10 +2,7 @@ package provider_test
 
 import (
 	"cmp"
-	"fmt"
-	"net/http"
 	"strings"
-	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -49,39 +46,6 @@ func (tt queueCase) check(t *testing.T, load loader) {
 			if t.Logf("%+v at %.3f of the quota", api.Counts(), use); api.Counts().Refused > tt.throttles || use < 0.95-tt.shortfall {
 				t.Fail()
 			}
-		})
-	})
-}
-
-// A neighbourCase makes a call a second, in turn for 25 objects, of which two are
-// always refused. The calls for the others must not wait.
-type neighbourCase struct {
-	call    call // in which # stands for the object
-	refusal answer
-}
-
-func (tt neighbourCase) check(t *testing.T, load loader) {
-	t.Run("neighbours/"+strings.ReplaceAll(tt.call.url, "/", " "), func(t *testing.T) {
-		synctest.Test(t, func(t *testing.T) {
-			tr := transportFor(t, load(), baseFunc(func(r *http.Request) (*http.Response, error) {
-				if r.Header.Get("Refused") == "true" {
-					return tt.refusal.RoundTrip(r)
-				}
-				return answer{}.RoundTrip(r)
-			}))
-			var wg sync.WaitGroup
-			for i := range 75 {
-				object, began := i%25, time.Now()
-				wg.Go(func() {
-					ctx, receipt := throttle.WithReceipt(t.Context())
-					_, err := tt.call.numbered(object).with("Refused", fmt.Sprint(object < 2)).send(ctx, tr)
-					if object >= 2 && (err != nil || receipt.Kind() != passed || time.Since(began) > 0) {
-						t.Errorf("call %d took %v: %v, %v", i, time.Since(began), receipt.Kind(), err)
-					}
-				})
-				time.Sleep(time.Second)
-			}
-			wg.Wait()
 		})
 	})
 }

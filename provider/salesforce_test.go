@@ -38,6 +38,6 @@ func TestSalesforce(t *testing.T) {
 			headers: func(h http.Header, v throttletest.Verdict) {
 				h.Set("Sforce-Limit-Info", fmt.Sprintf("api-usage=%d/15000", 15_000-v.Quotas[0].Remaining))
 			}},
-		neighbourCase{get("org#.my.salesforce.com/services/data/v65.0/query"), tooMany},
+		recipientCase{"orgs", get("org#.my.salesforce.com/services/data/v65.0/query"), tooMany},
 	)
 }

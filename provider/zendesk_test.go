@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/throttle/throttle/budget"
 	"github.com/throttle/throttle/throttletest"
 )
 
@@ -46,7 +47,7 @@ func TestZendesk(t *testing.T) {
 		queueCase{name: "a higher plan, untold", call: users, calls: 2100, ideal: 2 * time.Minute, limits: enterprise, headers: plain},
 		queueCase{name: "slow calls", call: users, calls: 2800, ideal: 3 * time.Minute, limits: enterprise, headers: plain, service: 2 * time.Second},
 		queueCase{name: "with resets", call: users, calls: 2100, ideal: 2 * time.Minute, limits: enterprise, headers: withReset},
-		neighbourCase{get("shop#.zendesk.com/api/v2/users"), refusal},
-		neighbourCase{update("#"), refusal},
+		recipientCase{"accounts", get("shop#.zendesk.com/api/v2/users"), refusal},
+		onPlan("high-volume", withLimit("ticket-updates", budget.Unlimited(), recipientCase{"tickets", update("#"), refusal})),
 	)
 }
