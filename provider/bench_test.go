@@ -25,6 +25,9 @@ func usualCalls() map[string]usualCall {
 	return map[string]usualCall{
 		"none":      {throttle.ForHost("example.com", budget.Unlimited()).Destinations[0], post("example.com/", `{"text":"@"}`)},
 		"anthropic": {provider.Anthropic(), post("api.anthropic.com/v1/messages", `{"messages":[{"content":"@"}],"max_tokens":99,"model":"m"}`)},
+		"azure":     {provider.AzureOpenAI(), post("a.openai.azure.com/openai/v1/chat/completions", `{"messages":[{"content":"@"}],"model":"m"}`)},
+		"gemini":    {provider.Gemini(), post("generativelanguage.googleapis.com/v1beta/models/m:generateContent", `{"contents":"@"}`)},
+		"microsoft": {provider.MicrosoftGraph(), post("graph.microsoft.com/v1.0/me/sendMail", `{"message":"@"}`).signedBy("{}", `{"scp":"`+strings.Repeat("Mail.Send ", 120)+`","oid":"1"}`)},
 		"discord":   {provider.Discord(), post(discord+"channels/1/messages", `{"content":"@"}`)},
 		"github":    {provider.GitHub(), post(gitHub+"graphql", `{"variables":{"a":"@"},"query":"mutation { a }"}`)},
 		"meta":      {provider.Meta(), post(graph+"1/messages", `{"message":{"text":"@"},"recipient":{"id":"9"}}`)},
