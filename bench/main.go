@@ -38,6 +38,8 @@ var suites = []suite.Suite{
 	redisSpeedSuite,
 	redisCrowdSuite,
 	sqliteSuite,
+	backlogSuite,
+	riverSuite,
 }
 
 func main() {

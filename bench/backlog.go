@@ -1,0 +1,133 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/throttle/throttle"
+	"github.com/throttle/throttle/bench/internal/suite"
+	"github.com/throttle/throttle/budget"
+	"github.com/throttle/throttle/internal/fleettest"
+	"github.com/throttle/throttle/internal/jobtest"
+	"github.com/throttle/throttle/store"
+	"github.com/throttle/throttle/throttletest"
+)
+
+var backlogSuite = suite.Suite{Name: "backlog", Title: "A backlog of jobs that lasts 100 days", Run: runBacklog}
+
+const backlogDay = 24 * time.Hour
+
+// A longBacklog is jobs for three Transports that share a store, under a daily
+// limit and ten calls a second. Jobs come due on a tick of 5 s, and may wait 30 s.
+type longBacklog struct {
+	jobs, perDay int
+	sliding      bool    // the day does not go by the clock
+	lost         float64 // the part of snoozed jobs that never return
+	untilRetryAt bool    // in place of RescheduleAt
+}
+
+type longBacklogResult struct {
+	runs, use float64
+	throttled int
+	days      int
+	heapGrew  int64 // from a tenth of the jobs being snoozed to all of them
+}
+
+func runBacklog(t *testing.T, o suite.Options) []suite.Table {
+	table := suite.NewTable("Snoozed until", "Day", "Jobs", "Never return", "Runs a job", "Use", "429s", "Days", "Heap grew by")
+	add := func(until, day string, b longBacklog) {
+		if o.Clients.Selects(until) && o.Rows.Selects(day) {
+			r := b.run(t)
+			table.Addf("%s|%s|%d|%.0f%%|%.2f|%.3f|%d|%d|%d kB", until, day, b.jobs, 100*b.lost, r.runs, r.use, r.throttled, r.days, r.heapGrew/1000)
+		}
+	}
+	jobs := o.Scaled(1_000_000)
+	add("RescheduleAt", "on the clock", longBacklog{jobs: jobs, perDay: jobs / 100, lost: 0.05})
+	add("RescheduleAt", "sliding", longBacklog{jobs: jobs, perDay: jobs / 100, lost: 0.05, sliding: true})
+	// This runs each job once a day, so it gets a smaller backlog and quota.
+	add("RetryAt", "on the clock", longBacklog{jobs: max(100, jobs/200), perDay: max(1, jobs/20_000), untilRetryAt: true})
+	return []suite.Table{table}
+}
+
+// A lockedStore takes one exchange at a time.
+type lockedStore struct {
+	mu    sync.Mutex
+	inner store.Store
+}
+
+func (s *lockedStore) Exchange(ctx context.Context, b *store.Batch) (store.Answer, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.inner.Exchange(ctx, b)
+}
+
+func (b longBacklog) transports(t *testing.T) (all []*throttle.Transport, provider *throttletest.Provider) {
+	daily, enforced := budget.OnClock(b.perDay, backlogDay, time.UTC), throttletest.FixedWindow(b.perDay, backlogDay)
+	if b.sliding {
+		daily, enforced = budget.SlidingWindow(b.perDay, backlogDay), throttletest.SlidingLog(b.perDay, backlogDay)
+	}
+	provider = throttletest.Enforcing(enforced, throttletest.SlidingLog(10, time.Second))
+	cfg := throttle.ForHost(fleettest.Host, daily, budget.SlidingWindow(10, time.Second))
+	cfg.Base, cfg.MaxWait, cfg.Store = provider, 30*time.Second, &lockedStore{inner: fleettest.InMemory(t, time.Now)}
+	for range 3 {
+		transport, err := throttle.New(cfg)
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _ = transport.Close() })
+		all = append(all, transport)
+	}
+	return all, provider
+}
+
+func (b longBacklog) run(t *testing.T) (r longBacklogResult) {
+	synctest.Test(t, func(t *testing.T) {
+		transports, provider := b.transports(t)
+		ctx := context.Background()
+		if !b.untilRetryAt {
+			ctx = throttle.WithRescheduling(ctx)
+		}
+		req, _ := http.NewRequestWithContext(ctx, http.MethodPost, "https://"+fleettest.Host, nil)
+		var (
+			start      = time.Now()
+			sentOn     [1000]atomic.Int64 // by day
+			runs, grew atomic.Int64
+		)
+		result := jobtest.Backlog{Jobs: b.jobs, Workers: 150, Tick: 5 * time.Second, Lost: b.lost, Work: func(worker, _ int) time.Time {
+			switch runs.Add(1) {
+			case int64(b.jobs / 10):
+				grew.Add(-heapInUse())
+			case int64(b.jobs):
+				grew.Add(heapInUse())
+			}
+			resp, err := transports[worker%len(transports)].RoundTrip(req)
+			if refusal, ok := errors.AsType[*throttle.Error](err); ok {
+				return cmp.Or(refusal.RescheduleAt, refusal.RetryAt)
+			} else if err != nil {
+				t.Error(err)
+			} else if resp.Body.Close(); resp.StatusCode == http.StatusOK {
+				sentOn[time.Since(start)/backlogDay].Add(1)
+			}
+			return time.Time{}
+		}}.Run()
+
+		lastDay := int(result.Took / backlogDay) // which the backlog does not fill
+		r = longBacklogResult{
+			runs: result.RunsPerJob(b.jobs), use: float64(int64(result.Done)-sentOn[lastDay].Load()) / float64(lastDay*b.perDay),
+			throttled: provider.Counts().Refused, days: lastDay + 1, heapGrew: grew.Load(),
+		}
+	})
+	return r
+}
+
+func heapInUse() int64 {
+	heap, _ := liveMemory()
+	return heap
+}

@@ -1,0 +1,12 @@
+package main
+
+import "testing"
+
+func TestLongBacklog(t *testing.T) {
+	for _, sliding := range []bool{false, true} {
+		r := longBacklog{jobs: 20_000, perDay: 1000, lost: 0.05, sliding: sliding}.run(t)
+		atMost(t, "runs a job", r.runs, 2.1)
+		atLeast(t, "use", r.use, 0.95)
+		atMost(t, "429s", float64(r.throttled), 0)
+	}
+}
