@@ -1,6 +1,7 @@
 package simulate
 
 import (
+	"context"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/throttle/throttle"
+	"github.com/throttle/throttle/internal/jobtest"
 )
 
 // campaigns returns scenarios in which a backlog of campaignSize needs advice.
@@ -73,5 +75,24 @@ func TestNoAdviceMeansNoRefusal(t *testing.T) {
 		if refused, _ := sendFromPool(t, configOf(s), calls, calls); (advice == nil) != (refused == 0) {
 			t.Errorf("%d calls: %d are refused, and the advice is %+v", calls, refused, advice)
 		}
+	}
+}
+
+func TestTheJobQueueThatIsAdvisedSendsEveryCall(t *testing.T) {
+	for _, s := range campaigns() {
+		least := must(s.Run(must(Backlog(campaignSize)))).Advice.WorkersFinishAt.Sub(s.Start)
+		synctest.Test(t, func(t *testing.T) {
+			transport := must(throttle.New(configOf(s)))
+			r := jobtest.Backlog{Jobs: campaignSize, Workers: 100, Work: func(int, int) time.Time {
+				return jobtest.Rescheduled(t.Context(), func(ctx context.Context) {
+					if resp, err := transport.RoundTrip(must(http.NewRequestWithContext(ctx, http.MethodGet, "https://api.example.com/", nil))); err == nil {
+						resp.Body.Close()
+					}
+				})
+			}}.Run()
+			if runs := r.RunsPerJob(campaignSize); runs > 2.1 || r.Took > least+least/20+2*time.Second {
+				t.Errorf("%v: it took %v, and not %v, with %.2f runs a job", s.Rules, r.Took, least, runs)
+			}
+		})
 	}
 }
