@@ -15,10 +15,17 @@ const (
 	neighbours   = 3
 )
 
+// The calls of a first burst can all be held up in our own process, which makes
+// the network look slower than it is. So much is not counted on for so long.
+const coldDelay, coldSpell = 50 * time.Millisecond, time.Second
+
 // Network sums up the round trips to one provider. The zero Network has seen none.
 type Network struct {
 	// Silent means that the base transport does not report when it writes a request.
 	Silent bool
+
+	warmAt budget.Instant // coldSpell after the first answer
+	warm   bool           // an answer has come since
 
 	trips    int
 	quickest time.Duration // of all round trips
@@ -27,8 +34,12 @@ type Network struct {
 	spread   time.Duration // how much longer than the quickest they have lately been
 }
 
-// Observe records a round trip.
-func (n *Network) Observe(roundTrip time.Duration) {
+// Observe records a round trip that ended now.
+func (n *Network) Observe(now budget.Instant, roundTrip time.Duration) {
+	if n.trips == 0 {
+		n.warmAt = now + coldSpell
+	}
+	n.warm = now >= n.warmAt
 	if n.trips == 0 || roundTrip < n.quickest {
 		n.quickest = roundTrip
 	}
@@ -50,6 +61,9 @@ func (n *Network) Fastest() time.Duration {
 	}
 	// The fewer the trips and the more they vary, the likelier is a quicker one.
 	doubt := max(n.spread*8/time.Duration(n.trips), min(n.spread, n.quickest)/4)
+	if !n.warm {
+		doubt = max(doubt, coldDelay)
+	}
 	return max(0, n.quickest-n.quickest/100-doubt)
 }
 
@@ -89,7 +103,7 @@ func (n *Network) WayBack(m *budget.Meter, now budget.Instant, units int64, trip
 	span := limit.Period()
 	if limit.Shape() == budget.Bucket {
 		span = time.Duration(float64(time.Second) / limit.Rate())
-	} else if trip < limit.Slack() && m.SpentSince(now-n.quick-n.spread/4, neighbours*units) {
+	} else if n.warm && trip < limit.Slack() && m.SpentSince(now-n.quick-n.spread/4, neighbours*units) {
 		// If this call is dated a little early, those just before it, which are dated
 		// late, make up for it.
 		fastest = max(fastest, n.quick)

@@ -12,8 +12,8 @@ import (
 // on its way out. The rules are judged in the root package, and in bench/.
 func Example() {
 	var network arrival.Network
-	for range 20 {
-		network.Observe(100 * time.Millisecond)
+	for i := range time.Duration(20) {
+		network.Observe(i*time.Second, 100*time.Millisecond)
 	}
 	var meter budget.Meter
 	meter.SetLimit(0, new(budget.SlidingWindow(10, time.Second)))

@@ -47,7 +47,7 @@ func (t *Trace) expect(written bool) {
 // timeTrip takes in the round trip of a call that is answered now.
 func (c *Call) timeTrip(now Instant) {
 	n := &c.dest.network
-	n.Observe(now - c.sentAt)
+	n.Observe(now, now-c.sentAt)
 	if c.trace != nil {
 		// What was learned while an untraced call was out may include the same slow dial.
 		if n.Silent = !c.trace.heard; !n.Silent {

@@ -144,7 +144,7 @@ func (s *sender) take() {
 func (s *sender) advance(to budget.Instant) {
 	for len(s.flying) > 0 && s.flying[0].answerAt <= to {
 		f := s.flying[0]
-		s.network.Observe(s.roundTrip)
+		s.network.Observe(f.answerAt, s.roundTrip)
 		for i := range s.meters {
 			m, cost := &s.meters[i], s.rules[i].cost()
 			m.Settle(&f.holds[i], f.answerAt, f.answerAt-s.network.WayBack(m, f.answerAt, cost, s.roundTrip, s.network.Fastest()), cost)

@@ -2,6 +2,7 @@ package throttle_test
 
 import (
 	"net/http"
+	"net/http/httptrace"
 	"sync"
 	"testing"
 	"time"
@@ -34,4 +35,33 @@ func TestProviderThatCountsInMilliseconds(t *testing.T) {
 			r.wantBetween("the time taken", r.elapsed(), ideal, ideal+3*ms)
 		})
 	}
+}
+
+// A program's first burst is held up in the program itself, and later ones are not.
+func TestSlowFirstBurstIsNotTakenForASlowNetwork(t *testing.T) {
+	const n = 100
+	run(t, withLimit(budget.SlidingWindow(n, sec)), func(r *rig) {
+		var mu sync.Mutex
+		provider, _ := throttletest.NewMeter(throttletest.SlidingLog(n, sec))
+		r.answer = func(i int, req *http.Request) *http.Response {
+			if trace := httptrace.ContextClientTrace(req.Context()); trace != nil {
+				trace.WroteHeaders()
+			}
+			if i < n {
+				time.Sleep(20*ms + time.Duration(i)*50*time.Microsecond)
+				defer time.Sleep(4 * ms)
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			if !provider.Allow(time.Now(), 1) {
+				r.Errorf("call %d was throttled", i)
+			}
+			return nil
+		}
+		var calls sync.WaitGroup
+		for range 3 * n {
+			calls.Go(func() { r.get(bg, "/") })
+		}
+		calls.Wait()
+	})
 }
