@@ -48,9 +48,9 @@ func TestGemini(t *testing.T) {
 
 		withLimit("requests", budget.SlidingWindow(150, time.Minute),
 			queueCase{name: "told", call: flash, calls: 600, ideal: 3 * time.Minute, limits: enforcing(throttletest.SlidingLog(150, time.Minute))}),
-		queueCase{name: "requests, untold", call: flash, calls: 60, ideal: 3 * time.Minute, throttles: 45, shortfall: 0.21,
+		queueCase{name: "requests, untold", call: flash, calls: 60, ideal: 3 * time.Minute, throttles: 45,
 			limits: enforcing(throttletest.SlidingLog(15, time.Minute)), refuse: refuse(requests)},
-		queueCase{name: "tokens, untold", call: flash, calls: 60, ideal: 3 * time.Minute, throttles: 45, shortfall: 0.21,
+		queueCase{name: "tokens, untold", call: flash, calls: 60, ideal: 3 * time.Minute, throttles: 45,
 			limits: []throttletest.Limit{costing(throttletest.SlidingLog(15_000, time.Minute), 1000)}, refuse: refuse(tokens)},
 		recipientCase{"models", generate("model#"), exceeded(requests, 15)},
 	)

@@ -81,6 +81,7 @@ func (g *gate) servesOnly(host string) bool { return host == "" || g.host() == h
 
 type learned struct {
 	learn.State
+	resetAt     Instant // of a fixed window, as the headers last gave it
 	sharedUntil Instant // the end of the pause that we have told the store of
 
 	sized      *budget.Limit // a Provisional limit, as the provider has sized it

@@ -54,9 +54,9 @@ func (r *record) shift(by int) {
 func (r *record) restart(t *Traffic) { *r = record{newest: t.sent} }
 
 // chance returns how likely a call is to be refused for no shared reason, judging
-// by all but the last calls, of which so many were refused. It starts at 3%.
+// by all but the last calls, of which so many were refused. It starts at 10%.
 func (r *record) chance(refused, calls int, noise float64) float64 {
-	return min(max((max(0, r.refused-float64(refused))+0.3)/(max(0, r.calls-float64(calls))+10), noise), 0.25)
+	return min(max((max(0, r.refused-float64(refused))+1)/(max(0, r.calls-float64(calls))+10), noise), 0.25)
 }
 
 // run reports whether at least half of some stretch of the latest calls were
@@ -93,26 +93,28 @@ func surprise(k, n int, chance float64) float64 {
 type suspects []suspect
 
 type suspect struct {
-	id       uint64
-	refusals int32
-	passed   uint32 // the Traffic's count when it was first refused
+	id      uint64
+	strikes int32  // times that it was refused again after others had passed
+	passed  uint32 // the Traffic's count when it was last refused
 }
 
 const maxSuspects = 64
 
 // blame notes a refusal. It reports whether the call's target or caller fails by
-// itself: it was refused twice before, and only others have passed since.
+// itself: it keeps being refused while others pass.
 func (s *suspects) blame(who Identity, t *Traffic) (known bool) {
 	for _, id := range [...]uint64{who.Target, who.Caller} {
 		entry := suspect{id: id, passed: t.passed}
 		if i := slices.IndexFunc(*s, func(e suspect) bool { return e.id == id }); i >= 0 {
 			entry = (*s)[i]
-			known = known || entry.refusals >= 2 && entry.passed != t.passed
+			if entry.passed != t.passed {
+				entry.strikes, entry.passed = entry.strikes+1, t.passed
+			}
+			known = known || entry.strikes >= 2
 			*s = slices.Delete(*s, i, i+1)
 		} else if len(*s) == maxSuspects {
 			*s = slices.Delete(*s, 0, 1)
 		}
-		entry.refusals++
 		*s = append(*s, entry)
 	}
 	return known

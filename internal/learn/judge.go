@@ -21,17 +21,17 @@ const (
 	quietSpell = 10 * time.Minute
 	// Fewer would let a handful of greedy tenants delay all the others.
 	lanesToWiden = 8
-	// A limit that all lanes share would not hold one for longer, and pass the others.
-	longestSharedScatter = 2 * time.Second
 )
 
 // Refusal is one throttled call.
 type Refusal struct {
 	Sending
-	SentAt Instant
-	Wait   time.Duration // what the provider stated; zero if it did not
-	Scope  Scope
-	Repeat bool // the call had been refused before
+	SentAt  Instant
+	Wait    time.Duration // what the provider stated; zero if it did not
+	Scope   Scope
+	Second  bool
+	Crowded bool
+	Repeat  bool // the call had been refused before
 	// Explained says that the cause is known, so the pace is not to blame.
 	Explained bool
 	// Learn is false to do no more than the provider asks.
@@ -47,7 +47,7 @@ func (s *State) Refused(now Instant, r Refusal, call Call) (paused bool) {
 
 	// These say nothing about other calls.
 	ownFault := r.Scope == Lane && s.suspects.blame(who, s.traffic)
-	if r.Scope != Named && (!p.on && r.SentAt < s.decidedAt || ownFault && !p.confirmed) {
+	if r.Scope != Named && (!p.on && r.SentAt < s.decidedAt || ownFault && !(p.on && r.probe)) {
 		return false
 	}
 	if r.Scope != Named && s.inFlight.explains() {
@@ -56,18 +56,22 @@ func (s *State) Refused(now Instant, r Refusal, call Call) (paused bool) {
 	}
 
 	chance, run := s.record.chance(0, 0, s.scatter.noise), false
-	if !r.Repeat || r.Scope == Lane && s.patience.othersPassed(s.traffic) {
+	if r.sample {
 		s.record.add(r.number)
 		least := 2
 		if r.Scope == Wider {
 			least = lanesToWiden
 		}
 		chance, run = s.record.run(least, s.scatter.noise)
-		if r.Learn && !r.Explained && (r.Scope != Wider || r.Wait <= longestSharedScatter) {
-			s.scatter.add(now, r, s.traffic)
+		if r.Learn && !r.Explained && (r.Scope != Wider || r.Wait <= shortWait) {
+			s.scatter.add(now, r, &s.pace)
 		}
+	} else if r.Second && !p.on && r.Wait <= shortWait {
+		s.scatter.retract()
 	}
-	s.patience.refused(s.traffic)
+	if ownFault { // a probe, whose refusal tells nothing
+		r.Repeat, r.Wait = true, min(r.Wait, p.wait)
+	}
 
 	if !p.on {
 		if !run && r.Scope != Named && (!first || r.Scope == Wider) {
@@ -77,7 +81,7 @@ func (s *State) Refused(now Instant, r Refusal, call Call) (paused bool) {
 		p.begin(now, r, chance, s.traffic)
 	}
 	p.run, p.explained = p.run || run, p.explained || r.Explained || !r.Learn
-	if p.refused(now, r, who, s.traffic, s.patience.hopeless); p.run && r.probe && r.Learn && s.inFlight.suspect(s.traffic) {
+	if p.refused(now, r, who, s.traffic); p.run && r.probe && r.Learn && s.inFlight.suspect(s.traffic) {
 		p.on = false
 		s.decided(now, now)
 	}
@@ -86,8 +90,9 @@ func (s *State) Refused(now Instant, r Refusal, call Call) (paused bool) {
 
 // Limits are the configured limits on some traffic.
 type Limits struct {
-	Any  bool    // some rule sets a rate
-	Rate float64 // the calls a second that the rules held it to; zero if they did not
+	Any       bool // some rule sets a rate
+	Published float64
+	Rate      float64 // the calls a second that the rules held it to; zero if they did not
 }
 
 // Passed is what a call that passed has led to.
@@ -115,12 +120,12 @@ func (s *State) Passed(now Instant, sending Sending, sentAt Instant, call Call, 
 		if p.run {
 			return Passed{true, p.length > longStall, s.afterRun(now, sentAt, limits())}
 		}
-		if now >= p.until && (p.refusals > 1 || !limits().Any) {
+		if p.length > 0 && (p.refusals > 1 || !limits().Any) {
 			s.easeIn(now)
 		}
 	}
 	if s.scatter.pending != 0 && sentAt >= s.scatter.pending {
-		news.Pace = s.afterScatter(now, sentAt)
+		news.Pace = s.afterScatter(now, sentAt, limits)
 	}
 	return news
 }

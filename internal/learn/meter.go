@@ -65,7 +65,7 @@ func (q *meter) earliest(now Instant, cost int64) Instant {
 
 // earliestAlone is readyAt, were no calls in flight.
 func (q meter) earliestAlone(now Instant, cost int64) Instant {
-	q.flying = 0
+	q.flying, q.margin = 0, 0
 	return q.readyAt(now, cost)
 }
 
@@ -103,7 +103,7 @@ func (q *meter) reportWindow(now Instant, r Report) (sameWindow bool) {
 		}
 	}
 	if r.Coarse {
-		blur = 1500 * time.Millisecond
+		blur = coarseBlur
 	}
 	// The provider looked at its clock between our send and its answer.
 	earliest, latest := r.SentAt+reset-blur, now+reset

@@ -1,7 +1,6 @@
 package learn
 
 import (
-	"math"
 	"time"
 )
 
@@ -10,18 +9,19 @@ import (
 // one to the other, and then ever faster until it no longer matters.
 type pace struct {
 	low, high float64 // calls a second; zero for no pace
-	safe      float64 // a rate that has been accepted, so that refusals below it are strays
 	climb     float64 // seconds from low to high
 	beyond    float64 // seconds to get a tenth above high
 	start     Instant
+	since     Instant // when the limit was first met
 
-	learned   bool  // from throttles, and not only to ease back in after a pause
-	bracketed bool  // a rate has failed, so high is more than a guess
-	proved    bool  // the limit has been met more than once
-	trial     bool  // it was set to see whether scattered refusals stop
-	before    *pace // what it replaced then
+	learned   bool          // from throttles, and not only to ease back in after a pause
+	bracketed bool          // a rate has failed, so high is more than a guess
+	byRun     bool          // it was set after a run
+	lockout   time.Duration // the wait that the run was told
+	proved    bool          // the limit has been met more than once
 
-	last     Instant // when the last call was due
+	credit   time.Duration // of idle time, which later calls may use
+	last     Instant       // when the last call was due
 	memory   time.Duration
 	forgetAt Instant
 }
@@ -34,15 +34,14 @@ const (
 	// A climb over a bracket as wide as the whole rate would last this many pauses
 	// or calls, whichever is longer.
 	climbPauses, climbCalls = 3, 150
-	// A longer pause that comes out of the blue is an outage, and teaches no rate.
-	longestClimb = 3 * time.Minute
+	longestClimb            = 3 * time.Minute
 
 	// lateness is how much of a late timer the next gap makes up for.
 	lateness = 2 * time.Millisecond
 )
 
 // progress is 0 at the low rate and 1 at the high one.
-func (p *pace) progress(now Instant) float64 { return (now - p.start).Seconds() / p.climb }
+func (p *pace) progress(now Instant) float64 { return max(0, now-p.start).Seconds() / p.climb }
 
 func (p *pace) rate(now Instant) float64 {
 	if p.high == 0 {
@@ -76,45 +75,24 @@ func (p *pace) sent(now Instant) {
 	if now < p.last+2*gap { // a pace that holds nothing back fades
 		p.forgetAt = now + max(p.memory, 2*gap)
 	}
-	if p.last = max(min(p.last+gap, now), now-lateness); rate > 100*p.high {
+	if p.last = max(min(p.last+gap, now), now-max(lateness, p.credit)); rate > 100*p.high {
 		*p = pace{}
 	}
 }
 
 func seconds(s float64) time.Duration { return time.Duration(min(s, 1e9) * float64(time.Second)) }
 
-// trialAt returns a pace a little under a rate that was accepted among refusals.
-func (p *pace) trialAt(now Instant, got, failed float64, paced bool) pace {
-	low := 0.95 * got
-	trial := pace{low: low, high: max(failed, got), safe: got, start: now, learned: true, bracketed: true, proved: paced, trial: true}
-	if trial.climb = 2 * climbCalls / low; paced {
-		trial.climb *= trial.high / (trial.high - low) / 2
-		if trial.before = p.before; !p.trial {
-			trial.before = new(*p)
-		}
-	}
-	trial.climb = min(trial.climb, longestClimb.Seconds())
-	trial.beyond = min(trial.climb, 20)
-	return trial
-}
-
-// undone returns the pace to go on with when slowing down has not helped.
-func (p *pace) undone(now Instant) pace {
-	if !p.trial {
-		return *p
-	}
-	if p.before == nil {
-		return pace{}
-	}
-	before := *p.before
-	before.start += now - p.start
-	before.last, before.forgetAt = p.last, p.forgetAt
-	return before
+// resumed returns p as it was before an interruption of the given length.
+func (p pace) resumed(now Instant, after time.Duration) pace {
+	p.start, p.last, p.forgetAt = p.start+after, now, now+p.memory
+	return p
 }
 
 func (s *State) setPace(now, sentAt Instant, p pace) {
 	p.memory = s.pause.memory()
-	p.last, p.forgetAt = now, now+p.memory
+	if p.last, p.forgetAt = now, now+p.memory; s.pause.until < sentAt-shortWait {
+		p.last += seconds(1 / p.low) // with no pause, the provider's bucket is still empty
+	}
 	s.pace = p
 	s.decided(now, sentAt)
 }
@@ -122,8 +100,7 @@ func (s *State) setPace(now, sentAt Instant, p pace) {
 // easeIn spaces the calls that a pause has held, for about two seconds.
 func (s *State) easeIn(now Instant) {
 	if p := &s.pace; p.learned && p.active(s.pause.began) {
-		p.start += now - s.pause.began // carry on as before
-		p.last, p.forgetAt = now, now+p.memory
+		*p = p.resumed(now, now-s.pause.began)
 		return
 	}
 	rate := max(easeInRate, s.got())
@@ -140,8 +117,9 @@ func (s *State) got() float64 {
 func (s *State) afterRun(now, sentAt Instant, limits Limits) float64 {
 	p, pause, got := &s.pace, &s.pause, s.got()
 	paced := p.learned && p.active(pause.began)
-	s.scatter.noise /= 2
-	if pause.explained || got == 0 || pause.length > longestClimb && !(paced && pause.statedUntil != 0) {
+	s.ruled = limits.Any
+	s.scatter.noise, s.scatter.cuts = 0.9*s.scatter.noise, 0
+	if pause.explained || got == 0 || pause.wasOutage() {
 		s.easeIn(now)
 		s.decided(now, sentAt)
 		return 0
@@ -151,6 +129,7 @@ func (s *State) afterRun(now, sentAt Instant, limits Limits) float64 {
 		failed = rate
 	}
 	s.setPace(now, sentAt, s.bracket(now, got, failed, pause.began, pause.length, paced))
+	s.runAt, p.byRun, p.lockout = now, true, pause.longest
 	return p.low
 }
 
@@ -162,32 +141,45 @@ func (s *State) bracket(now Instant, got, failed float64, at Instant, length tim
 		if t.Accepted <= 5 { // that shows the lack of a burst, more than a rate
 			got = max(got, 1)
 		}
-		return pace{low: dip * got, high: got, climb: pause / 2, beyond: pause / 2, start: now, learned: true}
+		return pace{low: dip * got, high: got, climb: pause / 2, beyond: pause / 2, start: now, since: now, learned: true}
 	}
 
 	// A provider that banks unused quota fails above its limit, and got is the
 	// truth. One that does not loses the pause, and fails right at its limit:
 	// the sign is that the same rate fails twice.
-	allowed, trust := failed, 0.5
+	allowed, trust, floor := failed, 0.5, failed/3
 	if paced {
 		allowed = min(failed, old.low)
 	}
-	if sending := float64(t.Accepted) / (at - t.Since).Seconds(); sending < 0.7*allowed {
+	if length == 0 {
+		trust = 0
+	} else if sending := float64(t.Accepted) / (at - t.Since).Seconds(); t.Accepted >= 30 && sending < 0.7*allowed {
 		trust = 0.75 // got only shows how little was asked for
+	} else if paced && old.byRun && t.Accepted < 10 && length < longStall { // the pace was far too high
+		trust, floor = 0.1, failed/6
 	} else if paced && old.bracketed {
 		trust = 0.85 * min(1, old.progress(at))
 	}
 	got = min(got, failed)
 	// One early throttle with a long pause must not bring the lane to a standstill.
-	low := max(dip*(got+trust*(failed-got)), failed/3)
-	p := pace{low: low, high: failed, safe: got, start: now, learned: true, bracketed: true, proved: paced}
-	// Any one pause may be a mishap. After two, the narrower the bracket, the less
-	// there is to gain from another.
-	if p.climb = max(pause, climbCalls/low/4); paced {
-		p.climb = max(climbPauses*pause, climbCalls/low) * failed / (failed - low)
-		p.climb = math.Min(p.climb, max(longestClimb.Seconds(), min(60*pause, 1800)))
+	low := max(dip*(got+trust*(failed-got)), floor)
+	p := pace{low: low, high: min(failed, 2*low), start: now, since: now, learned: true, bracketed: true}
+	if paced {
+		p.since, p.proved = old.since, old.proved || old.byRun && s.scatter.cuts == 0 || s.scatter.worked
 	}
-	p.beyond = min(p.climb, max(20, 10*pause))
+	if !p.proved && !old.byRun {
+		p.since = now
+	}
+	// The narrower the bracket, the less there is to gain from another throttle. But a
+	// limit is expected to last only about as long as it has, unless it locks us out.
+	p.climb = max(climbPauses*pause, climbCalls/low) * failed / (failed - low)
+	longest := min(max(pause, (now-p.since).Seconds()/2, min(climbCalls/low, 15)), longestClimb.Seconds())
+	// A window's wait varies with the time, and a lock-out's does not.
+	if paced && old.byRun && length >= longStall && s.scatter.cuts == 0 && (!s.ruled || old.lockout > 0 && old.lockout == s.pause.longest && length >= 3*longStall) {
+		longest = max(longest, min(60*pause, 1800))
+	}
+	p.climb = min(p.climb, longest)
+	p.beyond = min(p.climb/2, max(20, 10*pause))
 	return p
 }
 

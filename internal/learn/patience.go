@@ -6,24 +6,15 @@ import (
 	"github.com/cenkalti/backoff/v4"
 )
 
-const (
-	// FirstBackoff is the least wait after a throttle that states none.
-	FirstBackoff = 500 * time.Millisecond
-	// hopelessGap is the most time between calls to a lane that accepts nothing.
-	hopelessGap = 5 * time.Second
-)
+// FirstBackoff is the least wait after a throttle that states none.
+const FirstBackoff = 500 * time.Millisecond
 
 // patience decides how long a refused call waits by itself. Long waits are a
 // guess too, and are dropped once a call has sat through them in vain.
 type patience struct {
 	vainUntil Instant
-	hopeless  bool   // and the lane has never accepted a call
-	passed    uint32 // the Traffic's count at the last refusal
+	hopeless  bool // see State.Hopeless
 }
-
-func (p *patience) refused(t *Traffic) { p.passed = t.passed }
-
-func (p *patience) othersPassed(t *Traffic) bool { return t.passed != p.passed }
 
 func newBackoff(initial time.Duration, multiplier float64, longest time.Duration) *backoff.ExponentialBackOff {
 	return backoff.NewExponentialBackOff(
@@ -54,26 +45,37 @@ type Retry struct {
 	Wait     time.Duration // what the provider stated; zero if it did not
 	// Alone says that no call of its lane has passed since it was last sent.
 	Alone bool
+	// Outage says that lanes which used to accept calls are refusing them too, and
+	// Working that the host has accepted some.
+	Outage, Working bool
 }
 
 // Rest returns how long the call should wait by itself, which is never less than
 // was stated, or false if another attempt is not worth making.
 func (s *State) Rest(now Instant, r Retry) (time.Duration, bool) {
-	p := &s.patience
-	inVain := now < p.vainUntil && !(s.pause.on && s.pause.run)
-	switch stated := Believed(r.Wait); {
-	case r.Last:
-		p.vainUntil, p.hopeless = now+quietSpell, stated == 0 && s.traffic.passed == 0
+	p, stated := &s.patience, Believed(r.Wait)
+	lasting := now - s.pause.began
+	if s.traffic.passed == 0 && s.pause.on && s.pause.agreeing > 1 && !r.Outage && (stated == 0 && (r.Last || now < p.vainUntil) || r.Working && lasting > time.Minute && s.pause.outlasts(lasting, 0)) {
+		p.hopeless, s.pause.confirmed = true, true
+	}
+	inVain := now < p.vainUntil && !(s.pause.on && s.pause.run && s.traffic.passed > 0)
+	switch {
+	case r.Last || p.hopeless:
+		p.vainUntil = now + quietSpell
 		return stated, false
-	case stated > 0 && (inVain || !r.Alone):
+	case stated > 0 && !s.findingLimit(now) && (inVain || !r.Alone):
 		return stated, true
 	case stated > 0: // which has been too short before
 		return max(stated, patient(r.Refusals-1)), true
 	case inVain:
-		return nth(r.Refusals, newBackoff(time.Second, 2, 30*time.Second)), !p.hopeless
+		return nth(r.Refusals, newBackoff(time.Second, 2, 30*time.Second)), true
 	}
-	return patient(r.Refusals), !p.hopeless
+	return patient(r.Refusals), true
 }
+
+// Hopeless reports whether the lane has never accepted a call, although calls have
+// waited long. Its calls then do not wait: one goes at the end of each pause, once.
+func (s *State) Hopeless(now Instant) bool { return s.patience.hopeless && s.Paused(now) }
 
 // Passes returns a count that grows with each call that passes.
 func (t *Traffic) Passes() uint32 { return t.passed }

@@ -41,11 +41,13 @@ type pause struct {
 	target      uint64  // which that wait binds while it is not confirmed
 	length      time.Duration
 
-	refusals int
-	agreeing int     // different calls refused since the last pass
-	chance   float64 // that a call is refused for a reason of its own
-	latest   uint32  // the number of the last call that was refused
-	sent0    uint32  // that of the last call sent before the pause
+	wait         time.Duration // the last that was stated
+	longest      time.Duration // of those that agree with it
+	refusals     int
+	agreeing     int     // different calls refused since the last pass
+	chance       float64 // that a call is refused for a reason of its own
+	latest       uint32  // the number of the last call that was refused
+	probeRefused bool
 
 	probeUntil Instant       // set while a probe is out
 	patience   time.Duration // with that probe
@@ -62,36 +64,44 @@ func Believed(wait time.Duration) time.Duration {
 
 func (p *pause) begin(now Instant, r Refusal, chance float64, t *Traffic) {
 	*p = pause{
-		on: true, wide: r.Scope == Wider, doubted: t.passed >= 3, began: now, chance: chance, latest: r.number, sent0: t.sent,
+		on: true, wide: r.Scope == Wider, doubted: t.passed >= 3 || r.Crowded, began: now, chance: chance, latest: r.number,
 		backoff: newBackoff(FirstBackoff, backoff.DefaultMultiplier, time.Minute),
 	}
 }
 
 // refused sets the time of the next probe.
-func (p *pause) refused(now Instant, r Refusal, who Identity, t *Traffic, hopeless bool) {
+func (p *pause) refused(now Instant, r Refusal, who Identity, t *Traffic) {
 	if p.refusals++; after(r.number, p.latest) {
 		p.latest = r.number
 	}
+	p.probeRefused = p.probeRefused || r.probe
 	if !r.Repeat && (r.probe || !p.wide || p.refusals == 1) {
 		p.agreeing++
 	}
-	wait := r.Wait
-	if wait == 0 && (r.probe || p.refusals == 1) {
-		if wait = p.backoff.NextBackOff(); hopeless {
-			wait = min(wait, hopelessGap)
+	// Calls that are told very different waits are not refused for one reason.
+	if longer, shorter := max(r.Wait, p.wait), min(r.Wait, p.wait); p.refusals > 1 && longer > 2*shorter+longestUntested && r.Scope != Named && r.Learn {
+		if r.Wait < p.wait && p.confirmed && now < p.until {
+			return
 		}
+		p.agreeing, p.confirmed, p.statedUntil, p.longest = 1, false, 0, 0
+		p.until = min(p.until, now+testGap)
+	}
+	wait := r.Wait
+	p.wait, p.longest = wait, max(p.longest, wait)
+	if wait == 0 && (r.probe || p.refusals == 1) {
+		wait = p.backoff.NextBackOff()
 	}
 	// Calls still in flight may yet pass, unless this one went after them.
 	if (p.agreeing > 2 || p.agreeing > 1 && r.Wait > 0) && (r.probe || t.Flying == 0) {
-		p.confirmed = p.confirmed || math.Pow(p.chance, float64(p.agreeing-1))*float64(wait) <= float64(tolerableWaste)
+		p.confirmed = p.confirmed || math.Pow(p.chance/3, float64(p.agreeing-1))*float64(wait) <= float64(tolerableWaste)
 	}
 	p.confirmed = p.confirmed || r.Scope == Named || !r.Learn && r.Wait > 0
 	if r.Wait > 0 {
 		if p.statedUntil, p.target = max(p.statedUntil, now+r.Wait), who.Target; who.Opaque && p.doubted || p.wide {
 			p.target = 0
 		}
-		if !p.confirmed && r.Wait > p.untested() {
-			wait = testGap
+		if !p.confirmed && (r.Wait > p.untested() || r.Repeat && p.agreeing <= 1) {
+			wait = min(wait, testGap)
 		}
 	}
 	if r.probe || p.refusals == 1 {
@@ -114,7 +124,7 @@ func (p *pause) untested() time.Duration {
 // passed reports whether a call that has passed ends the pause.
 func (p *pause) passed(now Instant, s Sending) (ended bool) {
 	switch {
-	case after(s.number, p.sent0):
+	case s.probe && s.at >= p.began:
 		ended = !p.confirmed || now >= p.until
 	case !p.confirmed: // it was already in flight
 		ended = !p.run && after(s.number, p.latest)
@@ -123,8 +133,10 @@ func (p *pause) passed(now Instant, s Sending) (ended bool) {
 		}
 	}
 	if ended {
-		p.on, p.length = false, min(p.until, now)-p.began
-		p.until, p.statedUntil = min(p.until, now), 0
+		// A few refusals that asked for a long wait, during which a call passes, met no limit.
+		p.run = p.run && (p.refusals >= 10 || s.at >= p.statedUntil-shortWait)
+		p.until = min(max(p.until, p.statedUntil), max(s.at, p.began))
+		p.on, p.length, p.statedUntil = false, p.until-p.began, 0
 	}
 	return ended
 }
@@ -143,6 +155,18 @@ func (p *pause) sent(now Instant) (probe bool) {
 	}
 	p.probeUntil = now + p.patience
 	return true
+}
+
+// wasOutage reports whether the provider refused calls for longer than a limit would have.
+func (p *pause) wasOutage() bool { return p.outlasts(p.length, 2*time.Minute) }
+
+// outlasts reports whether refusals that go on for so long are past what the
+// provider said, or past unstated if it said nothing.
+func (p *pause) outlasts(length, unstated time.Duration) bool {
+	if p.longest == 0 {
+		return length > unstated
+	}
+	return length > 2*p.longest+2*longStall
 }
 
 func (p *pause) why() Why {
@@ -191,5 +215,5 @@ func (s *State) Paused(now Instant) bool { return s.pause.on && s.WasThrottled(n
 // one that has attempts to spare. lastTries says that the first in line has few.
 func (s *State) Risky(now Instant, lastTries bool) bool {
 	p := &s.pause
-	return p.on && after(p.latest, p.sent0) || lastTries && (s.Paused(now) || s.traffic.Accepted <= 5 && s.WasThrottled(now))
+	return p.on && p.probeRefused || lastTries && (s.Paused(now) || s.traffic.Accepted <= 5 && s.WasThrottled(now))
 }

@@ -97,7 +97,11 @@ type meters struct {
 	apart bool
 }
 
-const maxMeters = 16
+const (
+	maxMeters = 16
+	// coarseBlur is how far off a reset in whole seconds may be.
+	coarseBlur = 1500 * time.Millisecond
+)
 
 // spentUntil returns until when believed meters are sure to hold the call: those
 // that bind every route, or the others.
@@ -217,6 +221,9 @@ func (s *State) Report(now Instant, r Report, call Call) (reported Reported) {
 	if q.redundant = r.Covered; !r.Covered || m.apart {
 		q.add(call)
 	}
+	if q.testAt >= q.resetAt-coarseBlur && 2*r.Remaining >= r.Limit && r.Remaining > 0 {
+		q.testAt = 0 // it went so late that it found the next window
+	}
 	sameWindow := false
 	if r.Refills && r.Limit > 0 {
 		q.reportBucket(now, r)
@@ -225,7 +232,7 @@ func (s *State) Report(now Instant, r Report, call Call) (reported Reported) {
 	}
 	q.reportedAt = now
 
-	if r.Throttled && r.Remaining < call.Cost(r.Unit) && !q.redundant {
+	if r.Throttled && r.Remaining < call.Cost(r.Unit) && (q.tied || !q.redundant) {
 		if r.Wait > 0 && q.refill == 0 { // which outranks the provider's other headers
 			q.resetAt = min(q.resetAt, now+r.Wait)
 		}
@@ -244,7 +251,7 @@ func (s *State) Report(now Instant, r Report, call Call) (reported Reported) {
 // countsApart reports whether a report cannot be of the count that q has from
 // other routes: it is later and of the same window, and yet no lower.
 func (q *meter) countsApart(now Instant, r *Report, call Call) bool {
-	later := r.SentAt >= q.reportedAt && now < q.resetAt-1500*time.Millisecond && q.refill == 0 && q.moves < 3
+	later := r.SentAt >= q.reportedAt && now < q.resetAt-coarseBlur && q.refill == 0 && q.moves < 3
 	return !q.tied && later && r.Remaining > 0 && float64(r.Remaining) >= q.remaining &&
 		(q.all || q.known[1] != 0 || !q.binds(call))
 }
