@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/throttle/throttle/budget"
+	"github.com/throttle/throttle/internal/unnamed"
 )
 
 // ConfigError is a mistake in a [Config], and where it is.
@@ -58,16 +59,16 @@ func (e *ConfigError) inRule(i int, r *Rule) *ConfigError {
 // normalizeRules returns checked copies of the rules, each with a name.
 func normalizeRules(rules []Rule) ([]Rule, *ConfigError) {
 	rules = slices.Clone(rules)
-	seen, inPlan := map[[2]string]bool{}, map[string]int{}
+	seen, inPlan := map[[2]string]bool{}, map[string]int64{}
 	for i := range rules {
 		r := &rules[i]
 		r.Name, r.Plan, r.Unit = fold(r.Name), fold(r.Plan), foldUnit(r.Unit)
 		r.Match, r.Per = slices.Clone(r.Match), slices.Clone(r.Per)
 		switch inPlan[r.Plan]++; {
 		case r.Name == "" && r.Plan == "":
-			r.Name = fmt.Sprint("rule-", inPlan[r.Plan])
+			r.Name = unnamed.Name(inPlan[r.Plan])
 		case r.Name == "":
-			r.Name = fmt.Sprint("plan-rule-", inPlan[r.Plan])
+			r.Name = unnamed.Name(-inPlan[r.Plan])
 		}
 		id := [2]string{r.Name, r.Plan}
 		if seen[id] {

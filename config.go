@@ -82,7 +82,8 @@ type Destination struct {
 type Rule struct {
 	// Name stands for the rule in errors, events and verdicts. Rules with one
 	// name are the same limit on different plans. The default is "rule-1" and so
-	// on, or "plan-rule-1" and so on within each plan.
+	// on, or "plan-rule-1" and so on within each plan. An unnamed rule keeps what it
+	// has spent when other rules come and go, and is recognised by what it counts.
 	Name string
 
 	// Plan is the plan on which the rule holds. Empty means every plan that has

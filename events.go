@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"time"
+	"weak"
 
 	"github.com/throttle/throttle/internal/engine"
 )
@@ -37,6 +38,8 @@ const (
 	EventStoreDown EventKind = "store down"
 	// EventStoreUp is its end.
 	EventStoreUp EventKind = "store up"
+	// EventStoreLost is the Store found empty. The Transport tells it what it has spent.
+	EventStoreLost EventKind = "store lost"
 	// EventDropped says in Detail how many events the hook was too slow for.
 	EventDropped EventKind = "dropped"
 )
@@ -106,9 +109,12 @@ func (t *Transport) eventsFor(hook func(Event)) *engine.Events {
 		return nil
 	}
 	reported := map[string]bool{} // needs no lock: events come one at a time
+	ref := weak.Make(t)           // a store's heartbeats stop when the Transport is collected
 	return engine.NewEvents(func(e engine.Event) {
 		if e.Kind == engine.EventManyUnruled {
-			t.reportMismatches(hook, reported)
+			if t := ref.Value(); t != nil {
+				t.reportMismatches(hook, reported)
+			}
 			return
 		}
 		hook(Event{EventKind(e.Kind), e.Time, e.Host, e.Rule, e.Key, e.Wait, e.Status, exported(e.Err), e.Detail})

@@ -40,6 +40,7 @@ func (t *Transport) Acquire(ctx context.Context, op Op) (*Permit, error) {
 		return nil, c.rescheduled(err)
 	}
 	admitted = true
+	c.engine.Detach()
 	c.engine.Send()
 	c.fillReceipts()
 	p := &Permit{state: &permit{call: c}}

@@ -19,7 +19,9 @@ var (
 		rule{Name: "tokens", Unit: "tokens", Limit: budget.SlidingWindow(100, time.Hour)},
 	)
 	permitSteps = map[string]func(*throttle.Permit){
-		"Report":  func(p *throttle.Permit) { p.Report(throttle.Verdict{Used: []throttle.Cost{{Unit: "tokens", Amount: 7}}}) },
+		"Report": func(p *throttle.Permit) {
+			p.Report(throttle.Verdict{Used: []throttle.Cost{{Unit: "tokens", Amount: 7}}})
+		},
 		"Release": (*throttle.Permit).Release,
 		"Cancel":  (*throttle.Permit).Cancel,
 	}

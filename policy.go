@@ -98,6 +98,7 @@ func newPolicy(d Destination, bounds Config) (*policy, *ConfigError) {
 			MaxWait:     cmp.Or(bounds.MaxWait, defaults.MaxWait),
 			MaxQueue:    cmp.Or(bounds.MaxQueue, defaults.MaxQueue),
 			MaxAttempts: cmp.Or(bounds.MaxAttempts, defaults.MaxAttempts),
+			Unnamed:     describeUnnamed(rules),
 			Learn:       !d.DisableLearning, Wildcard: strings.Contains(host, "*"),
 		},
 		maxBody: cmp.Or(bounds.MaxBody, defaults.MaxBody), refuseAs429: bounds.RefuseAs429,

@@ -1,6 +1,7 @@
 package throttle
 
 import (
+	"context"
 	"fmt"
 	"reflect"
 	"strings"
@@ -74,6 +75,7 @@ func (t *Transport) load(cfg Config) error {
 		p := policies[host]
 		if p == nil { // its calls must leave, which any change of policy brings about
 			p, _ = newPolicy(Destination{Host: host}, policies["*"].bounds())
+			t.retire(d)
 		}
 		d.enforce(p)
 	}
@@ -131,6 +133,9 @@ func (t *Transport) SetLimit(b Budget, limit budget.Limit) error {
 //
 // Given one host under a wildcard, or one without a Destination, it clears only
 // that host's. Give the wildcard, or "*", to clear them all.
+//
+// With a Store, the pauses end in every process within a second or so. If Forget
+// fails with [ErrStoreDown], that happens when the store is back.
 func (t *Transport) Forget(host string) error {
 	d, host, err := t.anyDestination(host)
 	if err != nil {
@@ -140,7 +145,7 @@ func (t *Transport) Forget(host string) error {
 		host = ""
 	}
 	d.Forget(host)
-	return nil
+	return exported(d.LiftPauses(context.Background(), host, nil))
 }
 
 // destination is anyDestination, for one that has rules.

@@ -53,6 +53,7 @@ func TestAgreesWithTheLedger(t *testing.T) {
 func sameAnswer(a, b store.Answer) bool {
 	return a.Stamp == b.Stamp && a.Epoch == b.Epoch && a.Replicas == b.Replicas && a.Rank == b.Rank &&
 		slices.EqualFunc(a.Notes, b.Notes, bytes.Equal) &&
+		a.Lifts == b.Lifts && slices.Equal(a.Numbers, b.Numbers) &&
 		slices.EqualFunc(a.Results, b.Results, func(a, b store.Result) bool {
 			return a.Outcome == b.Outcome && a.Draw == b.Draw && a.Rivals == b.Rivals && slices.Equal(a.Left, b.Left) &&
 				(a.Wait-b.Wait).Abs() <= 2*time.Microsecond
@@ -127,6 +128,11 @@ func (h *history) next() *store.Batch {
 	if h.oneIn(3) {
 		b.Keep = 2 * time.Hour
 	}
+	if h.oneIn(10) {
+		for i := range 1 + h.rng.Int64N(3) {
+			b.Rules = append(b.Rules, store.Rule{Calls: h.rng.Uint32N(4), Period: h.rng.Uint32N(3), Limit: h.rng.Uint32N(4), Position: i + 1, Number: i + 1})
+		}
+	}
 	for range h.rng.IntN(3) {
 		b.Updates = append(b.Updates, h.update())
 	}
@@ -170,9 +176,12 @@ func (h *history) claim() store.Claim {
 
 func (h *history) update() store.Update {
 	key, limit, units := h.budget()
+	group := store.Group{Host: h.rng.Uint32N(3), Rule: h.rng.Uint32N(3)}
 	switch {
-	case h.oneIn(10):
-		return store.Update{Op: store.Pause, Key: key, To: h.upTo(2*sec) * time.Duration(h.rng.IntN(2))}
+	case h.oneIn(15):
+		return store.Update{Op: store.Lift, Group: group}
+	case h.oneIn(7):
+		return store.Update{Op: store.Pause, Key: key, Group: group, To: h.upTo(2*sec) * time.Duration(h.rng.IntN(2))}
 	case limit.CountsInFlight():
 		return store.Update{Op: store.Holding, Key: key, To: store.SlotLease, Used: units * h.rng.Int64N(2)}
 	case h.oneIn(10):
@@ -191,7 +200,9 @@ func (h *history) update() store.Update {
 
 // record notes what later batches may refer to.
 func (h *history) record(b *store.Batch, a *store.Answer) {
-	h.epoch = max(h.epoch, a.Epoch)
+	if h.epoch = max(h.epoch, a.Epoch); a.Numbers != nil {
+		h.last = nil // it was not applied, so it has overtaken nothing
+	}
 	for i, r := range a.Results {
 		for _, d := range b.Claims[i].Draws {
 			if r.Outcome == store.Granted && !b.Claims[i].Peek && d.Limit != nil && !d.Limit.CountsInFlight() {

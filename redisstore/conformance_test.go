@@ -40,7 +40,7 @@ func onServer(addr string) fleettest.Opener {
 		client := redis.NewClient(&redis.Options{Addr: addr, ReadTimeout: time.Minute})
 		t.Cleanup(func() { client.Close() })
 		s, _ := New(client, Options{})
-		s.script = redis.NewScript(strings.Replace(scriptSource, "redis.call('TIME')", "cjson.decode(redis.call('GET', 'clock'))", 1))
+		s.script = redis.NewScript(strings.Replace(scriptSource(), "redis.call('TIME')", "cjson.decode(redis.call('GET', 'clock'))", 1))
 		return clockedStore{s, now}
 	}
 }

@@ -1,19 +1,22 @@
 package redisstore
 
-import _ "embed"
-
-// The parts of the one script, each of which uses the locals of those before it.
-var (
-	//go:embed script/1-batch.lua
-	batchPart string
-	//go:embed script/2-state.lua
-	statePart string
-	//go:embed script/3-arithmetic.lua
-	arithmeticPart string
-	//go:embed script/4-updates.lua
-	updatesPart string
-	//go:embed script/5-claims.lua
-	claimsPart string
-
-	scriptSource = batchPart + statePart + arithmeticPart + updatesPart + claimsPart
+import (
+	"embed"
+	"strings"
 )
+
+// parts make up the one script. Each uses the locals of those before it.
+//
+//go:embed script/[0-9]-*.lua
+var parts embed.FS
+
+// scriptSource returns the parts, joined in the order of their names.
+func scriptSource() string {
+	var source strings.Builder
+	files, _ := parts.ReadDir("script") // reading what is embedded cannot fail
+	for _, file := range files {
+		text, _ := parts.ReadFile("script/" + file.Name())
+		source.Write(text)
+	}
+	return source.String()
+}

@@ -2,6 +2,7 @@ package redisstore
 
 import (
 	"bufio"
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -270,12 +272,36 @@ func TestSetUpErrors(t *testing.T) {
 
 func TestDocumentedRightsSuffice(t *testing.T) {
 	t.Parallel()
-	server := redistest.Start(t, "user app on >pass ~throttle:* "+
-		"+eval +evalsha +time +get +mget +set +setex +pttl +pexpire +zadd +zcard +zrange +zremrangebyscore")
-	client := redis.NewClient(&redis.Options{Addr: server.Addr, Username: "app", Password: "pass"})
-	r := newReplica(t, client, patient, twentyAnHour)
-	r.wantPasses(3, 3)
-	r.awaitSpent(3)
+	page, err := os.ReadFile("../docs/stores.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var command []any
+	for word := range strings.FieldsSeq(regexp.MustCompile("ACL SETUSER [^`]+").FindString(string(page))) {
+		command = append(command, word)
+	}
+	single, nodes := redistest.Start(t), redistest.StartCluster(t)
+	for _, server := range append(nodes, single) {
+		if err := server.Client().Do(bg, command...).Err(); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for _, client := range []redis.UniversalClient{
+		redis.NewClient(&redis.Options{Addr: single.Addr, DB: 2, Username: "throttle", Password: "PASSWORD"}),
+		redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{nodes[0].Addr}, Username: "throttle", Password: "PASSWORD"}),
+	} {
+		r := newReplica(t, client, patient, fleettest.Limited(budget.TokenBucket(1, time.Hour, 20)))
+		r.wantPasses(3, 3)
+		r.awaitSpent(3)
+		_ = r.Do(bg, throttle.Op{Host: fleettest.Host}, func(context.Context) (throttle.Verdict, error) {
+			return throttle.Verdict{Kind: throttle.Throttled, Wait: time.Hour}, nil
+		})
+		r.wantPasses(1, 0)
+		if err := r.Forget(fleettest.Host); err != nil {
+			t.Error(err)
+		}
+		r.wantPasses(1, 1)
+	}
 }
 
 func TestServerInTroubleIsAnOutage(t *testing.T) {

@@ -5,7 +5,7 @@
 // One script call serves all the calls that are ready in a process.
 //
 // It works with a single server, Sentinel and Cluster, from Redis 6.2 on.
-// throttle.Config.Outage says what happens while Redis is away.
+// throttle.Config.Outage says what happens while Redis is unreachable.
 package redisstore
 
 import (
@@ -14,6 +14,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -46,7 +47,7 @@ func New(client redis.UniversalClient, opts Options) (*Store, error) {
 	if strings.ContainsAny(prefix, "{}") {
 		return nil, fmt.Errorf("redisstore: the prefix %q has a brace, which would replace the keys' own hash tag", opts.Prefix)
 	}
-	return &Store{client: client, prefix: prefix, script: redis.NewScript(scriptSource)}, nil
+	return &Store{client: client, prefix: prefix, script: redis.NewScript(scriptSource())}, nil
 }
 
 // Exchange implements store.Store.
@@ -61,4 +62,17 @@ func (s *Store) Exchange(ctx context.Context, batch *store.Batch) (store.Answer,
 		return store.Answer{}, s.explain(err)
 	}
 	return decode(numbers, batch)
+}
+
+// ConnectTimeout implements [store.Connector]. It is the client's DialTimeout.
+// Connecting takes several round trips, and a cluster needs two connections.
+func (s *Store) ConnectTimeout() time.Duration {
+	var timeout time.Duration
+	switch client := s.client.(type) {
+	case *redis.Client:
+		timeout = client.Options().DialTimeout
+	case *redis.ClusterClient:
+		timeout = client.Options().DialTimeout
+	}
+	return cmp.Or(max(0, timeout), 5*time.Second) // go-redis's default
 }

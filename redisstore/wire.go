@@ -73,7 +73,10 @@ func encode(prefix string, b *store.Batch) (keys []string, argument []byte) {
 	var r request
 	r.keys.values = make([]uint64, 0, len(b.Claims)+2)
 	updates, claims := r.updates(b.Updates), r.claims(b.Claims)
-	var limits, wants list
+	var rules, limits, wants list
+	for _, r := range b.Rules {
+		rules = rules.array(list{}.numbers(int64(r.Calls), int64(r.Period), int64(r.Limit), r.Position, r.Number))
+	}
 	for _, l := range r.limits.values {
 		var onClock int64
 		if l.ByClock() {
@@ -87,13 +90,13 @@ func encode(prefix string, b *store.Batch) (keys []string, argument []byte) {
 	}
 	all := make(list, 0, 96+len(limits)+len(wants)+len(updates)+len(claims)).
 		numbers(int64(b.Replica%replicaIDs), int64(b.Serial), int64(b.Epoch), b.Keep.Milliseconds()).
-		array(limits).array(wants).array(updates).array(claims)
+		array(rules).array(limits).array(wants).array(updates).array(claims)
 	argument = list{}.array(all)
 	return r.keyNames(prefix, b), argument[:len(argument)-1]
 }
 
 // fixedKeys come before the budgets' own.
-const fixedKeys = 3
+const fixedKeys = 4
 
 // scopePrefix starts a destination's keys. The braces keep them on one node of a cluster.
 func scopePrefix(prefix string, scope uint64) string {
@@ -103,7 +106,7 @@ func scopePrefix(prefix string, scope uint64) string {
 func (r *request) keyNames(prefix string, b *store.Batch) []string {
 	prefix = scopePrefix(prefix, b.Scope)
 	keys := append(make([]string, 0, fixedKeys+len(r.keys.values)),
-		prefix+"epoch", prefix+"replicas", prefix+"answer:"+strconv.FormatUint(b.Replica, 16))
+		prefix+"epoch", prefix+"replicas", prefix+"info", prefix+"answer:"+strconv.FormatUint(b.Replica, 16))
 	for _, key := range r.keys.values {
 		keys = append(keys, string(strconv.AppendUint(append(make([]byte, 0, 80), prefix...), key, 16)))
 	}
@@ -113,7 +116,14 @@ func (r *request) keyNames(prefix string, b *store.Batch) []string {
 func (r *request) updates(updates []store.Update) list {
 	l := make(list, 0, 64*len(updates))
 	for _, u := range updates {
-		l = l.numbers(int64(u.Op), fixedKeys+r.keys.of(u.Key), r.limit(u.Limit), int64(u.Stamp),
+		var key int64
+		if u.Op != store.Lift {
+			key = fixedKeys + r.keys.of(u.Key)
+		}
+		if u.Op == store.Lift || u.Op == store.Pause {
+			u.Units, u.Used = int64(u.Group.Host), int64(u.Group.Rule)
+		}
+		l = l.numbers(int64(u.Op), key, r.limit(u.Limit), int64(u.Stamp),
 			grain.Micros(u.From), grain.Of(u.Limit, u.From), grain.Micros(u.To), grain.Of(u.Limit, u.To), u.Units, u.Used)
 	}
 	return l
@@ -158,7 +168,11 @@ func decode(numbers []int64, b *store.Batch) (a store.Answer, err error) {
 	}
 	next() // the serial
 	a.Stamp, a.Epoch, a.Replicas, a.Rank = store.Stamp(next()), store.Stamp(next()), int(next()), int(next())
-	if a.Lost(b) {
+	a.Lifts = next()
+	if renumbered := next() != 0; renumbered {
+		a.Numbers = numbers
+	}
+	if !a.Applied(b) {
 		return a, err
 	}
 	draws := 0

@@ -1,6 +1,7 @@
 package sqlitestore_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log"
@@ -53,4 +54,34 @@ func Example() {
 	// 200 OK
 	// 200 OK
 	// the quota is spent: true
+}
+
+// A program that starts in the middle of the day records what was sent before it.
+func Example_charge() {
+	dir, err := os.MkdirTemp("", "example")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(dir)
+	cfg := throttle.ForHost("api.example.com", budget.SlidingWindow(100, 24*time.Hour))
+	store, err := sqlitestore.Open(filepath.Join(dir, "throttle.db"))
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer store.Close()
+	cfg.Store = store
+	transport, err := throttle.New(cfg)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer transport.Close() // before the store
+
+	ctx := context.Background()
+	err = transport.Charge(ctx, throttle.Budget{Host: "api.example.com"}, 60)
+	if err != nil {
+		log.Fatal(err)
+	}
+	usage, err := transport.Usage(ctx, throttle.Budget{Host: "api.example.com"})
+	fmt.Println(usage.Left, err)
+	// Output: 40 <nil>
 }

@@ -35,7 +35,16 @@ type OutageDefaulter interface {
 	OutageDefaults() (refuse bool, timeout time.Duration)
 }
 
+// Connector is a [Store] that may have to connect before an exchange.
+type Connector interface {
+	// ConnectTimeout returns how long that may take. It is added to the outage
+	// timeout of a replica's first exchange, and of its first after being idle.
+	ConnectTimeout() time.Duration
+}
+
 const (
+	// RulesLife is how long a store remembers [Batch.Rules].
+	RulesLife = 400 * 24 * time.Hour
 	// SlotLease is how long a replica keeps its slots without a [Holding] update.
 	SlotLease = 6 * time.Second
 	// PlaceLease is the longest that a replica keeps its place in line without asking again.
@@ -55,11 +64,26 @@ type Batch struct {
 	// them. The store must remember its epoch for that long.
 	Keep time.Duration
 
+	// Rules, if any, are the replica's rules that have no name. If the store knows
+	// one by another Number, it applies nothing and answers with the Numbers.
+	Rules []Rule
+
 	Updates []Update // applied first
 	Claims  []Claim  // decided in order
 
 	// Notes come in a batch of their own, of which only they and Scope count.
 	Notes []Note
+}
+
+// Rule describes a rule that has no name, so that it keeps its budgets when other
+// rules come and go. A rule is the known one with its Calls and Limit; or else
+// with its Calls and Period; or else with its Position and either Calls or Limit.
+type Rule struct {
+	Calls, Period, Limit uint32 // hashes: of what it counts, over how long, and how much it allows
+	Position             int64
+	// Number is part of its budgets' keys. A new rule keeps the one that it asks
+	// for, unless that is taken.
+	Number int64
 }
 
 // Stamp is a reading of the store's clock, in microseconds.
@@ -102,7 +126,18 @@ const (
 	Pause
 	// Reset makes all of a window's units come back within the time To.
 	Reset
+	// Lift ends every pause in the Group. It has no Key.
+	Lift
 )
+
+// Group is what a pause is filed under: hashes of a host and a rule, or zero for none.
+type Group struct{ Host, Rule uint32 }
+
+// Includes reports whether a [Lift] of g ends a pause in the other group. A zero
+// in g stands for any.
+func (g Group) Includes(other Group) bool {
+	return (g.Host == 0 || g.Host == other.Host) && (g.Rule == 0 || g.Rule == other.Rule)
+}
 
 // Update changes a budget without asking. Its Op says which fields count.
 type Update struct {
@@ -112,6 +147,7 @@ type Update struct {
 	Stamp       Stamp
 	From, To    time.Duration
 	Units, Used int64
+	Group       Group // of a Pause or a Lift
 }
 
 // Answer is the store's reply to a [Batch].
@@ -121,12 +157,20 @@ type Answer struct {
 	// Replicas is how many have lately asked for a count, and Rank is this one's
 	// place among them, from 0. They are set if the batch had Keep.
 	Replicas, Rank int
-	Results        []Result // one for each claim
-	Notes          [][]byte // one for each note
+	// Lifts changes whenever a pause is ended early, which tells the replicas to ask
+	// about those they know. It is set with Replicas, before the batch's updates.
+	Lifts int64
+
+	Numbers []int64  // one for each of the Rules if any was wrong, and otherwise nil
+	Results []Result // one for each claim
+	Notes   [][]byte // one for each note
 }
 
 // Lost reports whether the store had lost its state, and so did not apply b.
 func (a *Answer) Lost(b *Batch) bool { return b.Epoch != 0 && a.Epoch != b.Epoch }
+
+// Applied reports whether the store applied b, and so has Results for it.
+func (a *Answer) Applied(b *Batch) bool { return !a.Lost(b) && a.Numbers == nil }
 
 // Outcome is the store's decision on a [Claim].
 type Outcome uint8

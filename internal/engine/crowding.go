@@ -1,5 +1,7 @@
 package engine
 
+import "github.com/throttle/throttle/internal/link"
+
 // countHost counts the call into or out of those that wait for its host.
 func (c *Call) countHost(change int) {
 	if d := c.dest; c.policy.hostsApart {
@@ -14,19 +16,48 @@ func (c *Call) countHost(change int) {
 func (w *waiter) enforceMaxQueue(now Instant) {
 	c, d := w.call, w.call.dest
 	for !d.regrouping() {
-		waiting := d.queue.Len() + len(d.resting)
+		waiting := int(d.total.Waiting)
 		if c.policy.hostsApart {
 			waiting = d.waitingByHost[c.host]
 		}
 		if waiting <= d.policy.MaxQueue {
 			return
 		}
-		surplus := d.surplus()
+		surplus := w
+		if d.queue.Len()+len(d.resting) > 0 {
+			surplus = d.surplus()
+		}
 		if c.policy.hostsApart && surplus.call.host != c.host {
-			if surplus = w; !w.waiting() {
-				return
+			surplus = w
+		}
+		switch {
+		case surplus.waiting():
+			surplus.refuse(ErrQueueFull, now)
+		case surplus.claiming:
+			surplus.leastUrgentClaim().refuseClaim(ErrQueueFull, now)
+		default:
+			return
+		}
+	}
+}
+
+// leastUrgentClaim returns the call to refuse among those that wait for the store,
+// of which w is the newest. Only an urgent call is worth the search.
+func (w *waiter) leastUrgentClaim() *waiter {
+	least := w
+	if w.Priority > 0 {
+		for claimant := range w.call.dest.link.Claimants() {
+			other := claimant.(*waiter)
+			if other.Priority <= least.Priority && (other.call.host == w.call.host || !w.call.policy.hostsApart) {
+				least = other
 			}
 		}
-		surplus.drop(now)
 	}
+	return least
+}
+
+func (w *waiter) refuseClaim(reason error, now Instant) {
+	refusal := w.call.refusal(reason, nil, now+link.Heartbeat)
+	w.call.dest.countRefusal(refusal)
+	w.cancelClaim(refusal, now)
 }

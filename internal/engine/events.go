@@ -1,10 +1,14 @@
 package engine
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
+	"runtime"
 	"strconv"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -23,6 +27,7 @@ const (
 	EventAlert      EventKind = "alert"
 	EventStoreDown  EventKind = "store down"
 	EventStoreUp    EventKind = "store up"
+	EventStoreLost  EventKind = "store lost"
 	EventDropped    EventKind = "dropped"
 )
 
@@ -44,15 +49,23 @@ type Event struct {
 // is kept from the kinds that come once for each call.
 const maxEvents = 16384
 
+// hookPatience is how long Flush waits for one event. The hook may be waiting for
+// the very goroutine that called Flush.
+const hookPatience = 5 * time.Second
+
+var errHookStuck = errors.New("throttle: OnEvent is not returning, so the last events have not been delivered")
+
 // Events keeps the hook away from calls and locks. Its goroutine runs
 // only while there are events.
 type Events struct {
-	hook func(Event)
+	hook      func(Event)
+	delivered atomic.Int64
 
 	mu       sync.Mutex
 	pending  []Event
 	dropped  int
 	draining bool
+	flushes  []chan struct{} // to close once the pending events have been delivered
 }
 
 // NewEvents returns a queue of events for hook.
@@ -87,13 +100,57 @@ func (q *Events) drain() {
 		if q.dropped > 0 {
 			batch = append(batch, Event{Kind: EventDropped, Time: time.Now(), Detail: fmt.Sprint(q.dropped, " events")})
 		}
-		q.pending, q.dropped, q.draining = nil, 0, len(batch) > 0
+		flushes := q.flushes
+		q.pending, q.flushes, q.dropped, q.draining = nil, nil, 0, len(batch) > 0
 		q.mu.Unlock()
+		for _, e := range batch {
+			q.deliver(e)
+			q.delivered.Add(1)
+		}
+		for _, done := range flushes {
+			close(done)
+		}
 		if len(batch) == 0 {
 			return
 		}
-		for _, e := range batch {
-			q.deliver(e)
+	}
+}
+
+// Flush returns once the events so far have been delivered, or the hook is stuck.
+// Inside the hook it cannot wait, and returns at once. q may be nil.
+func (q *Events) Flush() error {
+	if q == nil || insideHook() {
+		return nil
+	}
+	done := make(chan struct{})
+	q.mu.Lock()
+	if q.draining {
+		q.flushes = append(q.flushes, done)
+	} else {
+		close(done)
+	}
+	q.mu.Unlock()
+	for {
+		before := q.delivered.Load()
+		select {
+		case <-done:
+			return nil
+		case <-time.After(hookPatience):
+			if q.delivered.Load() == before {
+				return errHookStuck
+			}
+		}
+	}
+}
+
+// insideHook reports whether this goroutine is delivering an event.
+func insideHook() bool {
+	callers := make([]uintptr, 1024)
+	frames := runtime.CallersFrames(callers[:runtime.Callers(0, callers)])
+	for {
+		frame, more := frames.Next()
+		if inside := strings.HasSuffix(frame.Function, "engine.(*Events).deliver"); inside || !more {
+			return inside
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/throttle/throttle/budget"
 	"github.com/throttle/throttle/internal/hours"
+	"github.com/throttle/throttle/store"
 )
 
 // Policy is a destination's rules and bounds. It never changes once it is in
@@ -16,6 +17,9 @@ type Policy struct {
 
 	Plan  string  // the current one; empty if the rules name none
 	Rules []*Rule // of every plan
+	// Unnamed describes the rules with default names. The destination changes their
+	// Numbers, under its lock.
+	Unnamed []store.Rule
 
 	Learn    bool // from headers and throttles, beyond the pauses that they ask for
 	Wildcard bool // the calls go to many hosts
@@ -56,6 +60,7 @@ type Rule struct {
 
 	// These are set when the policy comes into force.
 	*table
+	salt  uint64        // tells its budgets from those of other rules
 	limit *budget.Limit // Limit, as the table's gates have it
 }
 
@@ -77,6 +82,7 @@ func (d *Destination) Enforce(p *Policy, publish func()) {
 	defer d.unlock()
 	inUse, byWall := map[tableID]bool{d.lanes.id(): true, d.whole.id(): true}, false
 	p.uniform, p.hostsApart = p.Plans <= 1 && !p.Wildcard, p.Wildcard
+	d.followUnnamed(p)
 	for _, t := range d.tables {
 		t.hostLimits = nil
 	}
@@ -102,6 +108,7 @@ func (d *Destination) Enforce(p *Policy, publish func()) {
 	}
 	if d.link != nil {
 		d.link.Unwatch()
+		d.nameInStore()
 	}
 	d.reroute(func(*Call) bool { return true }, now)
 }

@@ -154,7 +154,7 @@ func (c *Call) guessed(ch *charge, limit budget.Limit) calendar.Need {
 // calendarKey gives each priority a calendar of its own, so that an urgent call
 // is not booked behind a backlog.
 func (c *Call) calendarKey(ch *charge) uint64 {
-	return keyhash.Mix(ch.key(), uint64(uint8(c.options.Priority))+1)
+	return keyhash.Mix(ch.key().Hash(), uint64(uint8(c.options.Priority))+1)
 }
 
 // A realBudget is the budget that a calendar is for. Its methods are a calendar.Need's Look.
@@ -182,7 +182,7 @@ func (b realBudget) grain() time.Duration {
 }
 
 func (b realBudget) lookInStore(amounts []int64) (left int64, freeAt []Instant) {
-	results, err := b.rule.dest.backlog.shared.Peek(store.Draw{Key: b.rule.key(b.id), Limit: &b.limit, Reserve: b.reserve}, amounts)
+	results, err := b.rule.dest.backlog.shared.Peek(store.Draw{Key: b.rule.key(b.id).Hash(), Limit: &b.limit, Reserve: b.reserve}, amounts)
 	if err != nil {
 		return b.look(amounts)
 	}

@@ -1,13 +1,19 @@
 package engine
 
 import (
+	"context"
+	"errors"
+	"fmt"
 	"time"
 
 	"github.com/throttle/throttle/budget"
 	"github.com/throttle/throttle/internal/link"
+	"github.com/throttle/throttle/store"
 )
 
 // This file is the engine's side of the link to a shared store.
+
+var errNoAnswer = fmt.Errorf("%w: the store has not answered yet", ErrWaitTooLong)
 
 // stake returns what the call would now ask of the store for its ith charge.
 func (c *Call) stake(i int, now Instant) link.Stake {
@@ -45,7 +51,7 @@ func (c *Call) storeReadyAt(i int, now Instant) Instant {
 func (c *Call) storeEarliest(i int, now Instant) Instant {
 	s := c.stake(i, now)
 	if s.Unsized && c.charges[i].gate.traffic.Flying > 0 { // an answer may bring the real size at any moment
-		return now
+		return max(now, c.dest.link.PausedUntil(s.Key))
 	}
 	return c.dest.link.Earliest(&s, now)
 }
@@ -59,13 +65,21 @@ func (w *waiter) claim(now Instant) {
 		return
 	}
 	w.claiming, w.since = true, now
-	d.link.Claim(w, c.stakes, d.network.SetUp(), w.final-now, now)
+	c.countWaiting(+1, 0)
+	d.link.Claim(w, c.stakes, d.network.SetUp(), w.final, now)
+}
+
+// endClaim stops counting the call among those that wait for the store.
+func (w *waiter) endClaim(now Instant) {
+	w.call.countWaiting(-1, now-w.since)
+	w.claiming, w.since = false, now
 }
 
 // Granted is part of link.Claimant.
 func (w *waiter) Granted(now Instant) {
 	c, d := w.call, w.call.dest
-	w.claiming, c.sentAt = false, now
+	w.endClaim(now)
+	c.sentAt = now
 	for i := range c.charges {
 		ch, s := &c.charges[i], &c.stakes[i]
 		if s.Budget == nil {
@@ -86,7 +100,7 @@ func (w *waiter) Granted(now Instant) {
 // Withdrawn is part of link.Claimant. It puts the call back in its place.
 func (w *waiter) Withdrawn(why link.Setback, now Instant) {
 	c, d := w.call, w.call.dest
-	w.claiming = false
+	w.endClaim(now)
 	c.withdraw(now)
 	if ch := &c.charges[why.Stake]; why.Paused {
 		began := ch.gate.learn().Probe(now, why.Until)
@@ -100,7 +114,11 @@ func (w *waiter) Withdrawn(why link.Setback, now Instant) {
 	case d.closed:
 		w.fail(c.refusal(ErrClosed, nil, 0))
 	case d.link.Refusing():
-		w.fail(c.refusal(ErrStoreDown, nil, now+link.Heartbeat))
+		w.fail(c.storeDown(now))
+	case why.Late:
+		refusal := c.refusal(errNoAnswer, nil, now+link.Heartbeat)
+		refusal.ByDeadline = w.byContext
+		w.fail(refusal)
 	case c.outdated():
 		d.regroup(1, now)
 		w.end(ErrRerouted)
@@ -115,9 +133,54 @@ func (w *waiter) Withdrawn(why link.Setback, now Instant) {
 // cancelClaim ends a call that waits for the store, without waiting for the answer.
 func (w *waiter) cancelClaim(err error, now Instant) {
 	w.call.dest.link.Cancel(w)
-	w.claiming = false
+	w.endClaim(now)
 	w.call.withdraw(now)
 	w.end(err)
+}
+
+// storeDown returns the refusal of a call that an outage keeps from going at all.
+func (c *Call) storeDown(now Instant) *Refusal {
+	return c.refusal(c.dest.link.Err(), nil, now+link.Heartbeat)
+}
+
+// blameOutage rewords a refusal that is due only to this replica's share of the
+// rule's budget. The budget itself may have room, and the store may soon be back.
+func (c *Call) blameOutage(r *Rule, reason error, retryAt Instant) (Instant, error) {
+	d := c.dest
+	for i := range c.charges {
+		if ch := &c.charges[i]; ch.rule == r && ch.gate != nil {
+			s, own := c.stake(i, d.now), ch.gate.meter.Earliest(d.now, c.need(ch))
+			if share := d.link.ShareEarliest(&s, d.now); share >= retryAt && share > own {
+				return max(own, d.now+link.Heartbeat), fmt.Errorf("%w while %w", reason, d.link.Err())
+			}
+		}
+	}
+	return retryAt, reason
+}
+
+// askStore gives up the lock, and returns the store's answer to the draws once it
+// has all that it was told before. Its error is the context's, or a [*Refusal].
+func (d *Destination) askStore(ctx context.Context, draws ...link.Draw) (*store.Result, error) {
+	peek := d.link.Peek(d.now, draws...)
+	d.unlock()
+	result, err := peek.Wait(ctx)
+	if err != nil && !errors.Is(err, ctx.Err()) {
+		return nil, &Refusal{Reason: err, Host: d.host}
+	}
+	return result, err
+}
+
+// reviewWaiters refuses the calls that now wait in vain, and has the rest ask again.
+func (d *Destination) reviewWaiters(now Instant) {
+	for _, w := range d.waiters() {
+		if w.waiting() && d.link != nil && d.link.Refusing() {
+			w.reject(w.call.storeDown(now), now)
+		}
+		w.review(now)
+		for _, need := range w.Needs {
+			d.queue.Wake(need.Gate, now)
+		}
+	}
 }
 
 // carryInStore charges a budget with what this replica has spent of another.
@@ -140,29 +203,21 @@ func (o linkOwner) RunQueue()                    { o.d.advance() }
 func (o linkOwner) LongestPeriod() time.Duration { return o.d.policy.longestPeriod }
 func (o linkOwner) StoreUp()                     { o.d.events.emit(Event{Kind: EventStoreUp, Host: o.d.host}) }
 
-func (o linkOwner) StoreDown(cause error, now Instant) {
-	d := o.d
-	d.events.emit(Event{Kind: EventStoreDown, Host: d.host, Err: cause})
-	for _, w := range d.waiters() {
-		if d.link.Refusing() {
-			w.refuse(ErrStoreDown, now)
-		}
-		w.review(now)
-		for _, need := range w.Needs {
-			d.queue.Wake(need.Gate, now)
-		}
-	}
+func (o linkOwner) Waiting() bool             { return o.d.total.Waiting > 0 }
+func (o linkOwner) ReviewWaiters(now Instant) { o.d.reviewWaiters(now) }
+
+func (o linkOwner) StoreDown(cause error) {
+	o.d.events.emit(Event{Kind: EventStoreDown, Host: o.d.host, Err: cause})
 }
 
 func (o linkOwner) Replay(lost bool, now Instant) {
 	d := o.d
+	if lost {
+		d.events.emit(Event{Kind: EventStoreLost, Host: d.host})
+	}
 	for _, t := range d.tables {
-		for id, g := range t.all() {
-			d.queue.Wake(&g.Gate, now)
-			if g.learned != nil && g.learned.sharedUntil > now {
-				d.link.Pause(t.key(id), g.learned.sharedUntil-now, now)
-			}
-			if g.shared != nil {
+		for _, g := range t.all() {
+			if d.queue.Wake(&g.Gate, now); g.shared != nil {
 				d.link.Replay(g.shared, lost, now)
 			}
 		}

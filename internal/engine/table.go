@@ -28,7 +28,7 @@ type tableID struct{ rule, plan string }
 // A table is a rule's budgets on one plan, one for each key.
 type table struct {
 	dest       *Destination
-	salt       uint64 // tells this table's gates from those of others
+	inStore    link.Rule
 	limit      *budget.Limit
 	hostLimits map[string]*budget.Limit // in place of limit, for hosts on a plan of their own
 	overrides  map[uint64]*budget.Limit // from SetLimit
@@ -116,13 +116,11 @@ func (d *Destination) bind(r *Rule) {
 		d.tallies[r.Name] = new(tally)
 	}
 	if r.table = d.tables[r.id()]; r.table == nil {
-		r.table = &table{
-			dest: d, tally: d.tallies[r.Name],
-			salt: keyhash.Stable(keyhash.Stable(0, r.Name), r.Plan),
-		}
+		r.table = &table{dest: d, tally: d.tallies[r.Name]}
+		r.inStore.SetName(r.Name, r.Plan)
 		d.tables[r.id()] = r.table
 	}
-	r.During.clock = &d.clock
+	r.salt, r.During.clock = keyhash.Stable(keyhash.Stable(0, r.Name), r.Plan), &d.clock
 	if !r.limits() {
 		return
 	}
@@ -139,7 +137,7 @@ func (d *Destination) bind(r *Rule) {
 }
 
 // key returns the name of a budget in a store.
-func (t *table) key(id uint64) uint64 { return keyhash.Mix(t.salt, id) }
+func (t *table) key(id uint64) link.Key { return link.Key{Rule: &t.inStore, ID: id} }
 
 func (t *table) len() int {
 	if t.keyless != nil {
@@ -214,7 +212,7 @@ func (t *table) insert(id uint64, g *gate) {
 		t.gates = map[uint64]*gate{}
 	}
 	t.gates[id] = g
-	if t.sweeper == nil {
+	if t.sweeper == nil && !t.dest.closed {
 		// The timer must not keep a dropped Transport alive until its windows end.
 		ref := weak.Make(t)
 		t.sweeper = time.AfterFunc(t.sweepEvery(), func() {
@@ -258,10 +256,16 @@ func (t *table) sweep() {
 			now = d.lock()
 		}
 	}
-	if t.swept = nil; len(t.gates) > 0 {
-		t.sweeper.Reset(t.sweepEvery())
-	} else {
+	if t.swept = nil; len(t.gates) == 0 {
 		t.gates, t.sweeper = nil, nil
+	} else if !d.closed {
+		t.sweeper.Reset(t.sweepEvery())
 	}
 	d.unlock()
+}
+
+func (t *table) stopSweeping() {
+	if t.sweeper != nil {
+		t.sweeper.Stop()
+	}
 }

@@ -26,7 +26,7 @@ func (r *Rule) Usage(ctx context.Context, host string, key uint64) (Usage, error
 	if d.link == nil || u.Limit.Shape() == 0 {
 		return u, nil
 	}
-	draw := store.Draw{Key: r.key(key), Limit: new(u.Limit)}
+	draw := link.Draw{Of: r.key(key), Draw: store.Draw{Limit: new(u.Limit)}}
 	result, err := d.look(ctx, draw)
 	if err != nil {
 		return Usage{}, err
@@ -59,12 +59,9 @@ func (t *table) usage(host string, id uint64, now Instant) Usage {
 }
 
 // look asks the store without charging. Its error is the context's, or a [*Refusal].
-func (d *Destination) look(ctx context.Context, draws ...store.Draw) (*store.Result, error) {
-	result, err := d.link.Look(ctx, draws...)
-	if err != nil && !errors.Is(err, ctx.Err()) {
-		return nil, &Refusal{Reason: err, Host: d.host}
-	}
-	return result, err
+func (d *Destination) look(ctx context.Context, draws ...link.Draw) (*store.Result, error) {
+	d.lock()
+	return d.askStore(ctx, draws...)
 }
 
 // Foresee returns the earliest that a routed call could go. It charges nothing.
@@ -86,7 +83,7 @@ func (c *Call) Foresee() (time.Time, error) {
 }
 
 // foresee returns when the call could go by this process's account, and what to ask a store.
-func (c *Call) foresee() (at Instant, draws []store.Draw, _ *Refusal) {
+func (c *Call) foresee() (at Instant, draws []link.Draw, _ *Refusal) {
 	d := c.dest
 	now := d.lock()
 	defer d.unlock()

@@ -10,7 +10,7 @@ import (
 
 // Budget is what this replica knows of one budget in the store.
 type Budget struct {
-	key   uint64
+	key   Key
 	meter *budget.Meter // this replica's own account
 
 	spent  int64 // by all the replicas, when last seen
@@ -25,15 +25,15 @@ type Budget struct {
 	deniedSince    instant // zero if the last claim was granted
 	contendedAt    instant // when another replica last stood in line
 
-	// scouted says that a call has gone to learn a provisional limit's size.
-	scouted bool
+	// sizeSought says that a call has gone to learn a provisional limit's size.
+	sizeSought bool
 
 	fallback   *fallback
 	unreported *budget.Meter // spent in an outage; nil once the store has been told
 }
 
 // NewBudget returns the budget that the store knows by key, and this replica by meter.
-func NewBudget(key uint64, meter *budget.Meter) *Budget {
+func NewBudget(key Key, meter *budget.Meter) *Budget {
 	return &Budget{key: key, meter: meter, mayAsk: math.MaxInt64}
 }
 
@@ -57,7 +57,7 @@ func (b *Budget) saw(limit *budget.Limit, left int64, now instant) {
 // Stake is what one attempt of a call asks of one budget in the store. It must
 // stay where it is from Claim or Bypass until Settle.
 type Stake struct {
-	Key     uint64
+	Key     Key
 	Budget  *Budget // nil if only a pause matters
 	Units   int64   // as corrected since
 	Reserve int64   // units that must be left over
@@ -80,11 +80,11 @@ func (s *Stake) need() int64 { return s.Units + s.Reserve }
 // ReadyAt returns now if it is worth asking the store, or when it will be.
 // mayWait is false for a call to which any delay is a refusal.
 func (l *Link) ReadyAt(s *Stake, mayWait bool, now budget.Instant) budget.Instant {
-	b := s.Budget
+	b, at := s.Budget, max(now, l.PausedUntil(s.Key))
 	if b == nil {
-		return now
+		return at
 	}
-	at := l.fallbackReadyAt(s, now)
+	at = max(at, l.fallbackReadyAt(s, now))
 	switch {
 	case l.down:
 	case b.asking >= b.mayAsk && mayWait:
@@ -95,12 +95,23 @@ func (l *Link) ReadyAt(s *Stake, mayWait bool, now budget.Instant) budget.Instan
 	return at
 }
 
-// Earliest returns until when the store is known to lack the units. That is soon
-// out of date, unless the store is down and can say no more.
+// Earliest returns a time before which the call will not go: the budget is paused,
+// or known to be spent, or an outage has lasted and this replica's share is spent.
 func (l *Link) Earliest(s *Stake, now budget.Instant) budget.Instant {
-	b := s.Budget
-	if b != nil && (now < b.askAgainAt || l.down && b.deniedSince != 0) && s.need() >= b.deniedNeed {
-		return b.deniedUntil
+	at := max(now, l.PausedUntil(s.Key))
+	switch {
+	case s.Budget == nil:
+	case l.knownSpent(s, now):
+		at = max(at, s.Budget.deniedUntil)
+	case l.down && now-l.downSince >= briefOutage:
+		at = max(at, l.ShareEarliest(s, now))
 	}
-	return now
+	return at
+}
+
+// knownSpent reports whether the store's last denial holds for s. That is soon out
+// of date, unless the store is down and can say no more.
+func (l *Link) knownSpent(s *Stake, now instant) bool {
+	b := s.Budget
+	return now < b.deniedUntil && s.need() >= b.deniedNeed && (now < b.askAgainAt || l.down && b.deniedSince != 0)
 }

@@ -1,6 +1,8 @@
 package link
 
 import (
+	"iter"
+	"slices"
 	"time"
 
 	"github.com/throttle/throttle/budget"
@@ -10,6 +12,9 @@ import (
 // Nothing announces a slot that another replica frees, so it is asked for at
 // intervals that grow between these.
 const minSlotPoll, maxSlotPoll = 5 * time.Millisecond, 100 * time.Millisecond
+
+// leastPatience is how long a claim may take, however near its call's deadline is.
+const leastPatience = 25 * time.Millisecond
 
 // Claimant is a call that waits for the store. Unless it is cancelled, it hears
 // either Granted or Withdrawn.
@@ -21,7 +26,8 @@ type Claimant interface {
 
 // Setback says why a claim was not granted. The zero Setback means to try again.
 type Setback struct {
-	Err error // if set, trying again will not help
+	Err  error // if set, trying again will not help
+	Late bool  // the call's deadline came before the store's answer
 
 	Stake  int            // the index of the one that held the call up
 	Paused bool           // its budget is paused, and not merely spent
@@ -33,11 +39,13 @@ type claim struct {
 	store.Claim          // has a draw for each of the stakes
 	claimant    Claimant // nil if the call has been cancelled
 	stakes      []Stake
+	deadline    instant
 }
 
 // Claim has the store decide on a call that has just been charged locally. setUp
-// is the time allowed for connecting, and patience how long the call can wait.
-func (l *Link) Claim(c Claimant, stakes []Stake, setUp, patience time.Duration, now budget.Instant) {
+// is the time allowed for connecting, and deadline when the call must stop waiting.
+// A call that may not wait at all still waits for the store's answer.
+func (l *Link) Claim(c Claimant, stakes []Stake, setUp time.Duration, deadline, now budget.Instant) {
 	l.watched = l.watched[:0]
 	for i := range stakes {
 		if s := &stakes[i]; s.Budget != nil {
@@ -50,47 +58,95 @@ func (l *Link) Claim(c Claimant, stakes []Stake, setUp, patience time.Duration, 
 	if cap(l.draws) < len(stakes) {
 		l.draws = make([]store.Draw, 0, 64*len(stakes))
 	}
-	draws := appendDraws(l.draws, stakes, setUp, now)
+	draws := l.draws
+	for i := range stakes {
+		draws = append(draws, stakes[i].draw(setUp, now))
+	}
 	l.draws = draws[len(draws):]
 	if cap(l.claims) == 0 {
 		l.claims = make([]claim, 0, 64)
 	}
-	l.claims = append(l.claims, claim{store.Claim{Draws: draws, Patience: max(0, patience)}, c, stakes})
-}
-
-func appendDraws(draws []store.Draw, stakes []Stake, setUp time.Duration, now instant) []store.Draw {
-	for i := range stakes {
-		s := &stakes[i]
-		draw := store.Draw{Key: s.Key}
-		if b := s.Budget; b != nil {
-			limit := b.meter.Limit()
-			if s.term = store.SlotLease; !limit.CountsInFlight() {
-				s.term = b.meter.Term(now, now+setUp+limit.Slack())
-			}
-			draw.Limit, draw.Units, draw.Reserve, draw.Term = limit, s.Units, s.Reserve, s.term
-			// Other replicas may know the real size, and have spent more than the
-			// guess. So one call goes regardless, to learn it.
-			draw.Unchecked = s.Unsized && !b.scouted && b.asking <= 1
-		}
-		draws = append(draws, draw)
+	patience := max(0, deadline-now)
+	if deadline = now + max(patience, leastPatience); patience == 0 {
+		deadline = never
 	}
-	return draws
+	l.firstDeadline = min(l.firstDeadline, deadline)
+	l.claims = append(l.claims, claim{store.Claim{Draws: draws, Patience: patience}, c, stakes, deadline})
 }
 
-// Cancel forgets a claim, without waiting for the store's answer to it.
-func (l *Link) Cancel(c Claimant) {
-	forget := func(claims []claim) {
+// draw returns what s asks of the store, less its key.
+func (s *Stake) draw(setUp time.Duration, now instant) store.Draw {
+	b := s.Budget
+	if b == nil {
+		return store.Draw{}
+	}
+	limit := b.meter.Limit()
+	if s.term = store.SlotLease; !limit.CountsInFlight() {
+		s.term = b.meter.Term(now, now+setUp+limit.Slack())
+	}
+	return store.Draw{
+		Limit: limit, Units: s.Units, Reserve: s.Reserve, Term: s.term,
+		// Other replicas may know the real size, and have spent more than the
+		// guess. So one call goes regardless, to learn it.
+		Unchecked: s.Unsized && !b.sizeSought && b.asking <= 1,
+	}
+}
+
+// openClaims yields the claims that a call still waits for, oldest first.
+func (l *Link) openClaims(yield func(*claim) bool) {
+	var sent []claim
+	if l.current != nil {
+		sent = l.current.claims
+	}
+	for _, claims := range [...][]claim{sent, l.claims} {
 		for i := range claims {
-			if claims[i].claimant == c {
-				claims[i].unclaim()
-				claims[i].claimant = nil
+			if claims[i].claimant != nil && !yield(&claims[i]) {
 				return
 			}
 		}
 	}
-	if forget(l.claims); l.current != nil {
-		forget(l.current.claims)
+}
+
+// Claimants returns the calls that wait for the store, oldest first. l may be nil.
+func (l *Link) Claimants() iter.Seq[Claimant] {
+	return func(yield func(Claimant) bool) {
+		if l != nil {
+			l.openClaims(func(c *claim) bool { return yield(c.claimant) })
+		}
 	}
+}
+
+// Cancel forgets a claim, without waiting for the store's answer to it.
+func (l *Link) Cancel(claimant Claimant) {
+	for c := range l.openClaims {
+		if c.claimant == claimant {
+			c.cancel()
+			return
+		}
+	}
+}
+
+// withdraw cancels some claims, and tells their calls why.
+func (l *Link) withdraw(chosen func(*claim) bool, why Setback, now instant) {
+	for c := range l.openClaims {
+		if claimant := c.claimant; chosen(c) {
+			c.cancel()
+			claimant.Withdrawn(why, now)
+		}
+	}
+}
+
+func (l *Link) withdrawLate(now instant) {
+	l.withdraw(func(c *claim) bool { return c.deadline <= now }, Setback{Late: true}, now)
+	l.firstDeadline = never
+	for c := range l.openClaims {
+		l.firstDeadline = min(l.firstDeadline, c.deadline)
+	}
+}
+
+func (c *claim) cancel() {
+	c.unclaim()
+	c.claimant, c.stakes = nil, slices.Clone(c.stakes) // the call will reuse its own
 }
 
 func (c *claim) unclaim() {
@@ -128,7 +184,8 @@ func (l *Link) decided(c *claim, r *store.Result, stamp store.Stamp, sentAt, now
 	switch s := &c.stakes[r.Draw]; {
 	case r.Outcome == store.Paused:
 		why.Paused, why.Until = true, now+r.Wait
-	case r.Outcome == store.Denied && s.Budget != nil && c.Draws[r.Draw].Limit == s.Budget.meter.Limit(): // or it is old news
+		l.notePause(s.Key, why.Until)
+	case r.Outcome == store.Denied && s.Budget != nil && c.Draws[r.Draw].Limit == s.Budget.meter.Limit(): // unless the limit has changed since
 		s.Budget.denied(s.need(), r, now)
 		why.Until = now + r.Wait
 	}
@@ -137,9 +194,9 @@ func (l *Link) decided(c *claim, r *store.Result, stamp store.Stamp, sentAt, now
 
 func (l *Link) granted(s *Stake, d *store.Draw) {
 	b := s.Budget
-	b.asking, b.deniedSince, b.askAgainAt, b.scouted = b.asking-1, 0, 0, b.scouted || d.Unchecked
+	b.asking, b.deniedSince, b.askAgainAt, b.sizeSought = b.asking-1, 0, 0, b.sizeSought || d.Unchecked
 	if s.slot {
-		l.slots[d.Key] += d.Units
+		l.slots[s.Key] += d.Units
 	} else {
 		// While little of a budget is spent, a late date costs less than correcting it.
 		s.precise = b.spent > d.Limit.Size()/8

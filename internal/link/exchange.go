@@ -20,10 +20,12 @@ const lateReplyGrace = 4 * time.Second
 
 // An exchange is one batch on its way.
 type exchange struct {
-	batch  store.Batch // has the claims, then the peeks
-	claims []claim
-	peeks  []*peek
-	sentAt instant
+	batch   store.Batch // has the claims, then the peeks
+	updates []update
+	claims  []claim
+	peeks   []*Peek
+	sentAt  instant
+	timeout time.Duration
 }
 
 // begin returns the next exchange, or nil if it is not time for one.
@@ -36,15 +38,23 @@ func (l *Link) begin(now instant) *exchange {
 		return nil
 	}
 	l.serial++
-	x := &exchange{sentAt: now, batch: store.Batch{Scope: l.scope, Replica: l.replica, Serial: l.serial}}
+	x := &exchange{sentAt: now, timeout: l.config.Timeout, batch: store.Batch{Scope: l.scope, Replica: l.replica, Serial: l.serial}}
+	if !l.down && now-l.answeredAt > heartbeatLife {
+		x.timeout += l.connectTimeout
+	}
 	if beat {
 		x.batch.Keep = 2 * max(l.owner.LongestPeriod(), time.Hour)
 		if now-l.countedAt >= x.batch.Keep { // the epoch may have expired, with nothing lost
 			l.epoch = 0
 		}
 		l.countedAt = now
+		l.dropEndedPauses(now)
 	}
-	if x.batch.Epoch, l.current = l.epoch, x; !l.down {
+	if now-l.numberedAt > rulesRefresh {
+		x.batch.Rules = l.unnamed
+	}
+	// After an outage, no claim is judged before the store has heard what it missed.
+	if x.batch.Epoch, l.current = l.epoch, x; !l.behind {
 		l.load(x, beat)
 	}
 	return x
@@ -52,23 +62,30 @@ func (l *Link) begin(now instant) *exchange {
 
 // load moves what has gathered into x.
 func (l *Link) load(x *exchange, beat bool) {
-	b := &x.batch
-	if b.Updates, l.updates = takeUpTo(l.updates, maxUpdates); len(l.updates) == 0 {
+	if beat && len(l.claims) == 0 && len(l.watched) > 0 {
+		l.peekAtWatched(x.sentAt)
+	}
+	if x.updates, l.updates = takeUpTo(l.updates, maxUpdates); len(l.updates) == 0 {
 		l.flushAt = never
 	}
-	b.Updates = l.appendHoldings(b.Updates, beat, x.sentAt)
-	if beat && len(l.claims) == 0 && len(l.watched) > 0 {
-		l.peeks = append(l.peeks, l.lookout(x.sentAt))
-	}
+	x.peeks = l.takePeeks(len(x.updates))
+	x.updates = l.appendHoldings(x.updates, beat, x.sentAt)
 	x.claims, l.claims = takeUpTo(l.claims, maxClaims)
 	x.claims = slices.DeleteFunc(x.claims, func(c claim) bool { return c.claimant == nil })
-	x.peeks, l.peeks = takeUpTo(l.peeks, maxClaims)
-	b.Claims = make([]store.Claim, 0, len(x.claims)+len(x.peeks))
+
+	b := &x.batch
+	b.Updates, b.Claims = make([]store.Update, len(x.updates)), make([]store.Claim, 0, len(x.claims)+len(x.peeks))
+	for i := range x.updates {
+		b.Updates[i] = x.updates[i].hashed()
+	}
 	for _, c := range x.claims {
+		for i := range c.stakes {
+			c.Draws[i].Key = c.stakes[i].Key.Hash()
+		}
 		b.Claims = append(b.Claims, c.Claim)
 	}
 	for _, p := range x.peeks {
-		b.Claims = append(b.Claims, store.Claim{Draws: p.draws, Peek: true})
+		b.Claims = append(b.Claims, p.claim())
 	}
 }
 
@@ -99,35 +116,44 @@ func (l *Link) run(x *exchange) {
 
 // ask sends the batch, and checks that the answer fits it.
 func (l *Link) ask(x *exchange) (store.Answer, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), l.config.Timeout+lateReplyGrace)
+	ctx, cancel := context.WithTimeout(context.Background(), x.timeout+lateReplyGrace)
 	defer cancel()
-	answer, err := l.config.Store.Exchange(ctx, &x.batch)
+	a, err := l.config.Store.Exchange(ctx, &x.batch)
 	fits := func(r store.Result, c store.Claim) bool {
 		return len(r.Left) == len(c.Draws) && (r.Outcome == store.Granted || r.Draw >= 0 && r.Draw < len(c.Draws))
 	}
-	if err == nil && !answer.Lost(&x.batch) && !slices.EqualFunc(answer.Results, x.batch.Claims, fits) {
-		err = fmt.Errorf("%w: its results do not fit the claims", budget.ErrStoreSetup)
+	if err == nil && (a.Applied(&x.batch) && !slices.EqualFunc(a.Results, x.batch.Claims, fits) || a.Numbers != nil && len(a.Numbers) != len(x.batch.Rules)) {
+		err = fmt.Errorf("%w: its answer does not fit the batch", budget.ErrStoreSetup)
 	}
-	return answer, err
+	return a, err
 }
 
 func (l *Link) answered(x *exchange, a *store.Answer, now instant) {
-	l.current, l.epoch = nil, a.Epoch
+	l.current, l.epoch, l.answeredAt = nil, a.Epoch, now
 	l.counted(a, now)
 	if a.Lost(&x.batch) {
 		l.withdrawClaims(x, nil, now)
-		l.peeks, l.updates = append(x.peeks, l.peeks...), nil
+		l.updates = slices.DeleteFunc(append(x.updates, l.updates...), func(u update) bool { return !u.lifts() })
+		l.numberedAt = 0
 		l.recovered(true, now)
+		l.putBackPeeks(x)
 		return
 	}
-	if l.behind {
-		l.recovered(false, now)
+	l.numbered(x, a, now)
+	if wasBehind := l.behind; wasBehind || !a.Applied(&x.batch) {
+		l.updates, l.claims = append(x.updates, l.updates...), append(x.claims, l.claims...)
+		if l.flushSoon(now); wasBehind {
+			l.recovered(false, now)
+		}
+		l.putBackPeeks(x)
+		return
 	}
+	l.recheckPauses(a)
 	for i := range x.claims {
 		if c, r := &x.claims[i], &a.Results[i]; c.claimant != nil {
 			l.decided(c, r, a.Stamp, x.sentAt, now)
 		} else if r.Outcome == store.Granted {
-			l.giveBack(c.Draws, a.Stamp, now)
+			l.giveBack(c, a.Stamp, now)
 		}
 	}
 	for i, p := range x.peeks {
@@ -137,31 +163,30 @@ func (l *Link) answered(x *exchange, a *store.Answer, now instant) {
 
 // failed ends an exchange that has no answer, and may or may not have been applied.
 func (l *Link) failed(x *exchange, err error, now instant) {
-	l.current, l.flushAt = nil, never
-	l.updates = overrunsIn(append(x.batch.Updates, l.updates...))
-	forPeeks := ErrDown
+	l.current, l.flushAt, l.lifts = nil, never, -1 // so that pauses are asked about again
+	updates := append(x.updates, l.updates...)
+	l.updates = nil
+	for _, u := range updates {
+		l.putOff(u)
+	}
 	if errors.Is(err, budget.ErrStoreSetup) {
-		forPeeks = err
 		l.withdrawClaims(x, err, now)
 	} else {
 		l.wentDown(err, now)
 		l.withdrawClaims(x, nil, now)
+		l.owner.ReviewWaiters(now)
+		err = l.downErr
 	}
 	for _, p := range append(x.peeks, l.peeks...) {
-		p.failed(forPeeks)
+		p.failed(err)
 	}
 	l.peeks = nil
 }
 
-// withdrawClaims takes back the claims in x and those behind them. The calls are
-// refused with err, or if that is nil go back to their places.
+// withdrawClaims takes back the claims in x, which has ended, and those behind them.
+// The calls are refused with err, or if that is nil go back to their places.
 func (l *Link) withdrawClaims(x *exchange, err error, now instant) {
-	claims := append(x.claims, l.claims...)
+	l.claims = append(x.claims, l.claims...)
+	l.withdraw(func(*claim) bool { return true }, Setback{Err: err}, now)
 	l.claims = nil
-	for _, c := range claims {
-		if c.claimant != nil {
-			c.unclaim()
-			c.claimant.Withdrawn(Setback{Err: err}, now)
-		}
-	}
 }

@@ -33,8 +33,8 @@ type fallbackHold struct {
 }
 
 // unreportedMeter returns the account of what the store has yet to hear of.
-func (b *Budget) unreportedMeter(now instant) *budget.Meter {
-	if b.unreported == nil {
+func (l *Link) unreportedMeter(b *Budget, now instant) *budget.Meter {
+	if l.unreported = true; b.unreported == nil {
 		b.unreported = new(budget.Meter)
 	}
 	b.unreported.SetLimit(now, b.meter.Limit())
@@ -101,6 +101,19 @@ func (l *Link) fallbackReadyAt(s *Stake, now instant) instant {
 	return at
 }
 
+// ShareEarliest returns until when an outage alone keeps a call back, if it lasts.
+func (l *Link) ShareEarliest(s *Stake, now budget.Instant) budget.Instant {
+	if s.Budget == nil || !l.down || !l.sharing(now) || s.Budget.meter.Limit().Period() == 0 || l.knownSpent(s, now) {
+		return now
+	}
+	f := l.fallbackOf(s.Budget, now)
+	if f.turns {
+		return l.fallbackReadyAt(s, now)
+	}
+	units := min(s.Units+s.Reserve/int64(l.replicas), f.share.Limit().Size())
+	return max(f.share.Earliest(now, units), min(f.next, f.evenUntil))
+}
+
 // nextTurn returns when this replica may next send under a limit that all the
 // replicas take turns at. Turns are a fifth further apart than the limit needs:
 // half of that is the turn itself, and half is for the network.
@@ -145,7 +158,7 @@ func (l *Link) takeShare(s *Stake, now instant) {
 	s.fallback = h
 	f.share.Take(&h.hold, now, s.Units, arrivedBy)
 	if l.down {
-		h.unreported = s.Budget.unreportedMeter(now)
+		h.unreported = l.unreportedMeter(s.Budget, now)
 		h.unreported.Take(&h.unreportedHold, now, s.Units, arrivedBy)
 	}
 	if f.next = now + timeFor(s.Units, f.share.Limit()); f.turns {

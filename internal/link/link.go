@@ -1,10 +1,12 @@
-// Package link is one destination's conversation with a shared store: batches,
-// heartbeats, and what to do while the store is unreachable.
+// Package link connects one destination to a shared store: batches, heartbeats,
+// shared pauses, and what to do while the store is unreachable.
 //
 // A call that the local budgets let through becomes a claim, and goes once the
 // store grants it. One exchange runs at a time, never under the lock, and
 // carries all that has gathered since the last. The package knows nothing of
 // queues or calls: it reaches them through [Owner] and [Claimant].
+//
+// A replica is one Transport among those that share the store.
 package link
 
 import (
@@ -24,9 +26,12 @@ const never = budget.Never
 const (
 	// Heartbeat is how often a replica reports in, until it has been idle for
 	// heartbeatLife. That renews its slots, counts the replicas, and finds the
-	// end of an outage.
+	// end of an outage or a lifted pause.
 	Heartbeat     = time.Second
 	heartbeatLife = time.Minute
+	// A replica that has something to report goes on trying a store that is down
+	// for as long as that may matter, and for reportingLife at least.
+	reportingLife = 5 * time.Minute
 
 	// A store's client may ignore its context. Once this many exchanges hang in
 	// it, each further one doubles the time to the next, up to heartbeatLife.
@@ -41,14 +46,24 @@ type Owner interface {
 	Unlock()
 	// RunQueue lets every call go that now can.
 	RunQueue()
+	// Waiting reports whether any call waits.
+	Waiting() bool
 	// LongestPeriod returns that of the destination's limits.
 	LongestPeriod() time.Duration
 	// StoreDown says that an outage has begun.
-	StoreDown(cause error, now budget.Instant)
+	StoreDown(cause error)
 	// StoreUp says that it has ended.
 	StoreUp()
-	// Replay must call [Link.Replay] for each budget, and [Link.Pause] for each pause.
+	// ReviewWaiters must refuse the calls that wait in vain. It comes all through an outage.
+	ReviewWaiters(now budget.Instant)
+	// Replay must call [Link.Replay] for each budget. lost says that the store has lost its state.
 	Replay(lost bool, now budget.Instant)
+	// HostOf returns the one host that a budget is for, under a wildcard, or else "".
+	HostOf(Key) string
+	// PauseLifted says that a budget's pause has been ended early.
+	PauseLifted(Key, budget.Instant)
+	// Renumber must rename the rules of [Link.SetUnnamed], by the store's numbers for them.
+	Renumber(numbers []int64)
 }
 
 // Config is the store, and what to do without it.
@@ -58,59 +73,84 @@ type Config struct {
 	Refuse, LetThrough bool
 	Timeout            time.Duration
 	Replicas           int // assumed until the store has counted them
+	// Dropped, if set, reports whether the Transport has been garbage collected.
+	Dropped func() bool
 }
 
-// Link is the conversation. Its methods need the Owner's lock, unless they say otherwise.
+// Link is the connection. Its methods need the Owner's lock, unless they say otherwise.
 type Link struct {
-	config  Config
-	owner   Owner
-	scope   uint64
-	replica uint64
-	serial  uint64
-	epoch   store.Stamp
+	config          Config
+	owner           Owner
+	scope           uint64
+	replica         uint64
+	serial          uint64
+	epoch           store.Stamp
+	connectTimeout  time.Duration
+	retired, closed bool
+
+	unnamed    []store.Rule
+	numberedAt instant // when the store last checked them
+
+	pauses       map[Key]pause
+	pauseUpdates int
+	lifts        int64 // the store's count, when the pauses were last asked about
 
 	// What the next exchange will carry.
-	claims  []claim
-	peeks   []*peek
-	updates []store.Update
-	draws   []store.Draw // room for the claims' draws
+	claims        []claim
+	peeks         []*Peek
+	updates       []update
+	draws         []store.Draw // room for the claims' draws
+	firstDeadline instant      // no claim's is earlier
 
 	// Slots are filed by key, since a key can outlive its Budget.
-	slots        map[uint64]int64
-	slotsChanged map[uint64]bool // the store does not have the count yet
+	slots        map[Key]int64
+	slotsChanged map[Key]bool // the store does not have the count yet
 
 	// watched are the budgets of the last claim. Heartbeats ask what is left of
 	// them, which is what the shares in an outage start from.
 	watched []*Budget
 
-	current   *exchange
-	stuck     int // exchanges that were given up on, and have not returned
-	timer     *time.Timer
-	timerAt   instant // never if stopped
-	flushAt   instant // when the updates go by themselves; never if they need not
-	countedAt instant // of the last heartbeat
-	usedAt    instant
+	current    *exchange
+	stuck      int // exchanges that were given up on, and have not returned
+	timer      *time.Timer
+	timerAt    instant // never if stopped
+	flushAt    instant // when the updates go by themselves; never if they need not
+	countedAt  instant // of the last heartbeat
+	usedAt     instant
+	answeredAt instant
 
 	health
 }
 
 // New returns the link of the destination whose hash is scope.
 func New(config Config, scope uint64, owner Owner) *Link {
-	return &Link{
+	l := &Link{
 		config: config, owner: owner, scope: scope, replica: rand.Uint64(),
-		slots: map[uint64]int64{}, slotsChanged: map[uint64]bool{}, timerAt: never, flushAt: never,
+		slots: map[Key]int64{}, slotsChanged: map[Key]bool{}, timerAt: never, flushAt: never, firstDeadline: never,
 		health: health{replicas: config.Replicas},
 	}
+	if connector, ok := config.Store.(store.Connector); ok {
+		l.connectTimeout = connector.ConnectTimeout()
+	}
+	return l
 }
 
 // Use says that a call has come, which keeps the heartbeats going.
-func (l *Link) Use(now budget.Instant) { l.usedAt = now }
+func (l *Link) Use(now budget.Instant) {
+	if l.down && l.idle(now) && !l.closed {
+		l.down = false // it has not been tried lately, so this call finds out
+	}
+	l.usedAt = now
+}
 
-// Watch gives up on an exchange that is overdue.
+// Watch gives up on an exchange that is overdue, and on claims that are.
 func (l *Link) Watch(now budget.Instant) {
-	if x := l.current; x != nil && now-x.sentAt >= l.config.Timeout {
+	if x := l.current; x != nil && now-x.sentAt >= x.timeout {
 		l.stuck++
-		l.failed(x, cmp.Or(l.fault, fmt.Errorf("no answer within %v", l.config.Timeout)), now)
+		l.failed(x, cmp.Or(l.fault, fmt.Errorf("no answer within %v", x.timeout)), now)
+	}
+	if now >= l.firstDeadline {
+		l.withdrawLate(now)
 	}
 }
 
@@ -119,18 +159,23 @@ func (l *Link) Advance(now budget.Instant) {
 	if x := l.begin(now); x != nil {
 		go l.run(x)
 	}
-	next := min(l.flushAt, l.nextHeartbeat(now))
+	var next instant
 	if x := l.current; x != nil {
-		next = x.sentAt + l.config.Timeout
+		next = min(x.sentAt+x.timeout, l.firstDeadline)
+	} else {
+		next = min(l.flushAt, l.nextHeartbeat(now))
 	}
-	// A timer that is early only comes here again, which costs less than moving it.
-	if next < l.timerAt {
-		if l.timerAt = next; l.timer == nil {
-			l.timer = time.AfterFunc(next-now, l.wake)
-		} else {
-			l.timer.Reset(next - now)
-		}
+	switch {
+	case next == l.timerAt, next > l.timerAt && next != never:
+		return // a timer that is early only comes here again, which costs less than moving it
+	case next == never:
+		l.timer.Stop()
+	case l.timer == nil:
+		l.timer = time.AfterFunc(next-now, l.wake)
+	default:
+		l.timer.Reset(next - now)
 	}
+	l.timerAt = next
 }
 
 func (l *Link) wake() {
@@ -139,14 +184,29 @@ func (l *Link) wake() {
 	l.owner.Unlock()
 }
 
-// nextHeartbeat returns never for a link that is idle. One that is down is not
-// idle: it has spending to report, and its next call must not find it down.
+// nextHeartbeat returns never for a link that is idle.
 func (l *Link) nextHeartbeat(now instant) instant {
 	switch {
+	case l.idle(now):
+		return never
 	case l.down:
 		return l.countedAt + min(Heartbeat<<min(max(0, l.stuck-patienceForStuck), 10), heartbeatLife)
-	case now > l.usedAt+heartbeatLife && len(l.slots) == 0:
-		return never
 	}
 	return l.countedAt + Heartbeat
+}
+
+// idle reports whether the link has no reason to hear from the store.
+func (l *Link) idle(now instant) bool {
+	switch {
+	case len(l.slots) > 0:
+		return false
+	case l.closed || l.retired || l.config.Dropped != nil && l.config.Dropped():
+		return true
+	case l.owner.Waiting():
+		return false
+	case l.down && l.owes():
+		return now > l.usedAt+max(reportingLife, l.owner.LongestPeriod())
+	}
+	// Should a pause be lifted, the next call must not be refused for it.
+	return now > l.usedAt+heartbeatLife && (len(l.pauses) == 0 || l.down || l.fault != nil)
 }

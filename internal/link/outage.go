@@ -2,6 +2,7 @@ package link
 
 import (
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/throttle/throttle/budget"
@@ -12,6 +13,9 @@ import (
 var ErrDown = errors.New("the store is down")
 
 const (
+	// briefOutage is how long calls that do not fit their share wait for the store
+	// to return. After that they are refused.
+	briefOutage = 5 * Heartbeat
 	// rejoinTime is how long after an outage the replicas keep to their shares:
 	// until all of them are back, and have told the store what they spent.
 	rejoinTime = 3 * Heartbeat
@@ -25,8 +29,11 @@ type health struct {
 	down       bool
 	behind     bool    // the store has not answered since it was down
 	fault      error   // the set-up error that the latest exchange ended in, or nil
+	downErr    error   // ErrDown, with the latest cause
+	downSince  instant // when the store stopped answering
+	unreported bool    // it has missed some spending, or a pause
 	outages    int     // so far, which tells one outage's fallbacks from the next's
-	downAt     instant // when the latest began
+	downAt     instant // when the latest shares began
 	shareUntil instant // the end of rejoinTime
 
 	replicas, rank int
@@ -36,6 +43,9 @@ type health struct {
 
 // Down reports whether the store is unreachable. Calls then [Link.Bypass] it.
 func (l *Link) Down() bool { return l.down }
+
+// Err returns [ErrDown] with its cause, while the store is down.
+func (l *Link) Err() error { return l.downErr }
 
 // Refusing reports whether calls must be refused, because the store is down.
 func (l *Link) Refusing() bool { return l.down && l.config.Refuse }
@@ -74,12 +84,12 @@ func (l *Link) beginOutage(now instant) {
 }
 
 func (l *Link) wentDown(err error, now instant) {
-	if l.down {
-		return
+	l.down, l.downErr = true, fmt.Errorf("%w: %w", ErrDown, err)
+	if !l.behind {
+		l.beginOutage(now)
+		l.behind, l.downSince = true, now
+		l.owner.StoreDown(err)
 	}
-	l.beginOutage(now)
-	l.down, l.behind = true, true
-	l.owner.StoreDown(err, now)
 }
 
 // recovered tells the store what it has missed: what was spent during the
@@ -89,7 +99,9 @@ func (l *Link) recovered(lost bool, now instant) {
 		l.owner.StoreUp()
 	}
 	l.down, l.behind, l.shareUntil, l.replicasAt = false, false, now+rejoinTime, now
+	l.unreported = false
 	l.flushSoon(now)
+	l.replayPauses(lost, now)
 	for key := range l.slots {
 		l.recount(key, now)
 	}
@@ -122,6 +134,6 @@ func (l *Link) reportShortfall(b *Budget, now instant) {
 	share := &l.fallbackOf(b, now).share
 	refill := share.Limit().Rate() * (now - l.downAt + rejoinTime).Seconds()
 	if units := int64(min(float64(share.Spent(now)-1), refill)); units > 0 { // less one, which a call needs
-		l.update(store.Update{Op: store.Move, Key: b.key, Limit: limit, To: rejoinTime - Heartbeat, Used: units}, now)
+		l.update(b.key, store.Update{Op: store.Move, Limit: limit, To: rejoinTime - Heartbeat, Used: units}, now)
 	}
 }

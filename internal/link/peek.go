@@ -2,69 +2,125 @@ package link
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/throttle/throttle/budget"
 	"github.com/throttle/throttle/store"
 )
 
-// A peek asks the store about budgets without charging them.
-type peek struct {
-	draws    []store.Draw
-	watching []*Budget // for each draw, where to note what is left
+// Draw is a question about one budget. Its Key is filled in as it is sent.
+type Draw struct {
+	Of Key
+	store.Draw
+}
+
+// Peek asks the store about budgets without charging them. It is answered only
+// after all the updates before it have been applied.
+type Peek struct {
+	draws []Draw
+	ahead int // updates that must be sent first
+	then  func(*store.Result, instant)
 
 	done   chan struct{}
 	result *store.Result
 	err    error
 }
 
-func (p *peek) answered(r *store.Result, now instant) {
-	for i, b := range p.watching {
-		b.saw(p.draws[i].Limit, r.Left[i], now)
+// Peek queues a question, which fails at once in an outage. With no draws, it
+// only finds out when the store has all that it has been told so far.
+func (l *Link) Peek(now budget.Instant, draws ...Draw) *Peek {
+	if l.Use(now); l.down {
+		p := &Peek{done: make(chan struct{})}
+		p.failed(l.downErr)
+		return p
 	}
-	p.result = r
-	close(p.done)
+	return l.peek(draws...)
 }
 
-func (p *peek) failed(err error) {
-	p.err = err
-	close(p.done)
-}
-
-// Unwatch stops heartbeats from asking about budgets whose limits may have changed.
-func (l *Link) Unwatch() { l.watched = nil }
-
-// lookout returns a peek at the watched budgets, but for those known to be spent.
-func (l *Link) lookout(now instant) *peek {
-	p := &peek{done: make(chan struct{})}
-	for _, b := range l.watched {
-		if limit := b.meter.Limit(); now >= b.askAgainAt && limit.Shape() != 0 {
-			p.draws = append(p.draws, store.Draw{Key: b.key, Limit: limit})
-			p.watching = append(p.watching, b)
-		}
-	}
+func (l *Link) peek(draws ...Draw) *Peek {
+	p := &Peek{draws: draws, ahead: len(l.updates), done: make(chan struct{})}
+	l.peeks = append(l.peeks, p)
 	return p
 }
 
-// Draws returns what a claim of the stakes would ask for, to [Link.Look] at.
-func Draws(stakes []Stake, setUp time.Duration, now budget.Instant) []store.Draw {
-	return appendDraws(nil, stakes, setUp, now)
-}
-
-// Look returns what the store would say to a claim. It takes the lock itself. Its
-// error is the context's, [ErrDown], or one that wraps budget.ErrStoreSetup.
-func (l *Link) Look(ctx context.Context, draws ...store.Draw) (*store.Result, error) {
-	p := &peek{draws: draws, done: make(chan struct{})}
-	if l.usedAt = l.owner.Lock(); l.down {
-		p.failed(ErrDown)
-	} else {
-		l.peeks = append(l.peeks, p)
-	}
-	l.owner.Unlock()
+// Wait returns what the store would say to a claim. The caller must not have the
+// lock. Its error is the context's, or wraps [ErrDown] or budget.ErrStoreSetup.
+func (p *Peek) Wait(ctx context.Context) (*store.Result, error) {
 	select {
 	case <-p.done:
 		return p.result, p.err
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
+}
+
+func (p *Peek) claim() store.Claim {
+	c := store.Claim{Draws: make([]store.Draw, len(p.draws)), Peek: true}
+	for i, d := range p.draws {
+		c.Draws[i] = d.Draw
+		c.Draws[i].Key = d.Of.Hash()
+	}
+	return c
+}
+
+func (p *Peek) answered(r *store.Result, now instant) {
+	if p.then != nil {
+		p.then(r, now)
+	}
+	p.result = r
+	close(p.done)
+}
+
+func (p *Peek) failed(err error) {
+	p.err = err
+	close(p.done)
+}
+
+// takePeeks returns those that can go in a batch with so many updates.
+func (l *Link) takePeeks(updates int) (taken []*Peek) {
+	l.peeks = slices.DeleteFunc(l.peeks, func(p *Peek) bool {
+		if p.ahead -= updates; p.ahead > 0 || len(taken) == maxClaims {
+			return false
+		}
+		taken = append(taken, p)
+		return true
+	})
+	return taken
+}
+
+// putBackPeeks queues the peeks of x again, behind all the updates.
+func (l *Link) putBackPeeks(x *exchange) {
+	l.peeks = append(x.peeks, l.peeks...)
+	for _, p := range l.peeks {
+		p.ahead = len(l.updates)
+	}
+}
+
+// Unwatch stops heartbeats from asking about budgets whose limits may have changed.
+func (l *Link) Unwatch() { l.watched = nil }
+
+// peekAtWatched asks what is left of the watched budgets, but for those known to be spent.
+func (l *Link) peekAtWatched(now instant) {
+	var draws []Draw
+	var budgets []*Budget
+	for _, b := range l.watched {
+		if limit := b.meter.Limit(); now >= b.askAgainAt && limit.Shape() != 0 {
+			draws, budgets = append(draws, Draw{b.key, store.Draw{Limit: limit}}), append(budgets, b)
+		}
+	}
+	l.peek(draws...).then = func(r *store.Result, now instant) {
+		for i, b := range budgets {
+			b.saw(draws[i].Limit, r.Left[i], now)
+		}
+	}
+}
+
+// Draws returns what a claim of the stakes would ask for, to [Link.Peek] at.
+func Draws(stakes []Stake, setUp time.Duration, now budget.Instant) []Draw {
+	draws := make([]Draw, len(stakes))
+	for i := range stakes {
+		draws[i] = Draw{stakes[i].Key, stakes[i].draw(setUp, now)}
+	}
+	return draws
 }

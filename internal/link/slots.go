@@ -10,6 +10,10 @@ func (l *Link) FreeSlots(s *Stake, now budget.Instant) {
 	if !s.claimed {
 		return
 	}
+	if l.closed { // which has freed them all
+		s.claimed = false
+		return
+	}
 	if l.slots[s.Key] -= s.Units; l.slots[s.Key] == 0 {
 		delete(l.slots, s.Key)
 	}
@@ -20,13 +24,13 @@ func (l *Link) FreeSlots(s *Stake, now budget.Instant) {
 }
 
 // recount tells the store how many of a budget's slots this replica has.
-func (l *Link) recount(key uint64, now instant) {
+func (l *Link) recount(key Key, now instant) {
 	l.slotsChanged[key] = true
 	l.flushSoon(now)
 }
 
 // appendHoldings adds the counts of slots that have changed, or all of them.
-func (l *Link) appendHoldings(updates []store.Update, all bool, now instant) []store.Update {
+func (l *Link) appendHoldings(updates []update, all bool, now instant) []update {
 	if all {
 		for key := range l.slots {
 			l.slotsChanged[key] = true
@@ -37,7 +41,7 @@ func (l *Link) appendHoldings(updates []store.Update, all bool, now instant) []s
 			l.flushSoon(now)
 			break
 		}
-		updates = append(updates, store.Update{Op: store.Holding, Key: key, To: store.SlotLease, Used: l.slots[key]})
+		updates = append(updates, update{key, store.Update{Op: store.Holding, To: store.SlotLease, Used: l.slots[key]}})
 		delete(l.slotsChanged, key)
 	}
 	return updates

@@ -1,7 +1,6 @@
 package link
 
 import (
-	"slices"
 	"time"
 
 	"github.com/throttle/throttle/budget"
@@ -11,43 +10,63 @@ import (
 // updateDelay lets an update ride with the next claim, if one comes soon.
 const updateDelay = 2 * time.Millisecond
 
-// update queues u, to be sent by the given time. In an outage only an overrun is
-// kept: the rest is told afresh afterwards, or is safe to leave out.
-func (l *Link) update(u store.Update, by instant) {
+// An update is a change to one budget, or a lift of pauses.
+type update struct {
+	of Key
+	store.Update
+}
+
+// hashed returns u as the store takes it.
+func (u update) hashed() store.Update {
+	if u.of.Rule == nil {
+		return u.Update
+	}
+	if u.Key = u.of.Hash(); u.Op == store.Pause || u.Op == store.Lift {
+		u.Group.Rule = u.of.Rule.group
+	}
+	return u.Update
+}
+
+func (u *update) lifts() bool { return u.Op == store.Lift || u.Op == store.Pause && u.To == 0 }
+
+// update queues u, to be sent by the given time.
+func (l *Link) update(key Key, u store.Update, by instant) {
 	if l.down {
-		l.updates = append(l.updates, overrunsIn([]store.Update{u})...)
+		l.putOff(update{key, u})
 		return
 	}
-	l.updates = append(l.updates, u)
-	l.flushAt = min(l.flushAt, by)
-}
-
-// overrunsIn reduces updates to the units that they add. If the store has had
-// them after all, a budget is charged twice, which errs on the safe side.
-func overrunsIn(updates []store.Update) []store.Update {
-	updates = slices.DeleteFunc(slices.Clone(updates), func(u store.Update) bool { return u.Op != store.Move || u.Used <= u.Units })
-	for i := range updates {
-		u := &updates[i]
-		u.Units, u.Used = 0, u.Used-u.Units
+	l.updates = append(l.updates, update{key, u})
+	if l.flushAt = min(l.flushAt, by); l.closed {
+		l.flushAt = 0 // no claim will come for it to ride with
 	}
-	return updates
 }
 
-// Pause tells the other replicas to hold a budget's calls for so long. Zero lifts the pause.
-func (l *Link) Pause(key uint64, wait time.Duration, now budget.Instant) {
-	l.update(store.Update{Op: store.Pause, Key: key, To: wait}, now)
+// putOff keeps what still matters of u after an outage. The rest is told afresh
+// then, or is safe to leave out.
+func (l *Link) putOff(u update) {
+	switch p, paused := l.pauses[u.of]; {
+	case u.lifts():
+		l.updates = append(l.updates, u)
+	case u.Op == store.Pause && paused:
+		p.unsent, l.unreported = true, true
+		l.pauses[u.of] = p
+	case u.Op == store.Move && u.Used > u.Units:
+		// If the store has had these units after all, charging them twice errs on the safe side.
+		u.Units, u.Used = 0, u.Used-u.Units
+		l.updates = append(l.updates, u)
+	}
 }
 
 // Reset tells the store when the provider resets a fixed window.
-func (l *Link) Reset(key uint64, limit *budget.Limit, at, now budget.Instant) {
-	l.update(store.Update{Op: store.Reset, Key: key, Limit: limit, To: at - now}, now+updateDelay)
+func (l *Link) Reset(key Key, limit *budget.Limit, at, now budget.Instant) {
+	l.update(key, store.Update{Op: store.Reset, Limit: limit, To: at - now}, now+updateDelay)
 }
 
 // Report charges the store with all that m has spent or holds.
-func (l *Link) Report(key uint64, m *budget.Meter, now budget.Instant) {
+func (l *Link) Report(key Key, m *budget.Meter, now budget.Instant) {
 	m.Charges(now, func(term time.Duration, units int64) {
 		if units > 0 {
-			l.update(store.Update{Op: store.Move, Key: key, Limit: m.Limit(), To: term, Used: units}, now)
+			l.update(key, store.Update{Op: store.Move, Limit: m.Limit(), To: term, Used: units}, now)
 		}
 	})
 }
@@ -71,8 +90,8 @@ func (l *Link) move(s *Stake, date instant, used int64, now instant) {
 		return
 	}
 	term := s.Budget.meter.Term(s.stampAt, date)
-	l.update(store.Update{
-		Op: store.Move, Key: s.Key, Limit: limit,
+	l.update(s.Key, store.Update{
+		Op: store.Move, Limit: limit,
 		Stamp: s.stamp, From: s.term, To: term, Units: s.Units, Used: used,
 	}, now+updateDelay)
 	if s.term = term; used < s.Units {
@@ -92,7 +111,7 @@ func (l *Link) Correct(s *Stake, date budget.Instant, used int64, now budget.Ins
 	}
 	switch {
 	case l.down && (change > 0 || !s.claimed):
-		b.unreportedMeter(now).Adjust(now, date, change)
+		l.unreportedMeter(b, now).Adjust(now, date, change)
 	case change > 0:
 		l.overrun(s, change, now)
 	default:
@@ -101,21 +120,27 @@ func (l *Link) Correct(s *Stake, date budget.Instant, used int64, now budget.Ins
 	s.Units = used
 }
 
+// Charge tells the store of units that no call of this replica has spent.
+func (l *Link) Charge(b *Budget, units int64, now budget.Instant) {
+	l.Use(now)
+	l.Correct(&Stake{Key: b.key, Budget: b}, now, units, now)
+}
+
 func (l *Link) overrun(s *Stake, units int64, now instant) {
 	if limit := s.Budget.meter.Limit(); limit.Period() > 0 {
-		l.update(store.Update{Op: store.Move, Key: s.Key, Limit: limit, To: s.Budget.meter.Term(now, now), Used: units}, now)
+		l.update(s.Key, store.Update{Op: store.Move, Limit: limit, To: s.Budget.meter.Term(now, now), Used: units}, now)
 	}
 }
 
 // giveBack undoes a claim that was granted after its call had been cancelled.
-func (l *Link) giveBack(draws []store.Draw, stamp store.Stamp, now instant) {
-	for _, d := range draws {
-		switch {
+func (l *Link) giveBack(c *claim, stamp store.Stamp, now instant) {
+	for i, d := range c.Draws {
+		switch key := c.stakes[i].Key; {
 		case d.Limit == nil:
 		case d.Limit.CountsInFlight():
-			l.recount(d.Key, now)
+			l.recount(key, now)
 		default:
-			l.update(store.Update{Op: store.Move, Key: d.Key, Limit: d.Limit, Stamp: stamp, From: d.Term, To: d.Term, Units: d.Units}, now)
+			l.update(key, store.Update{Op: store.Move, Limit: d.Limit, Stamp: stamp, From: d.Term, To: d.Term, Units: d.Units}, now)
 		}
 	}
 }

@@ -9,23 +9,27 @@ import (
 	"github.com/throttle/throttle/internal/engine"
 )
 
-var names = map[error]string{
-	engine.ErrQueueFull:   "queue_full",
-	engine.ErrWaitTooLong: "wait_too_long",
-	engine.ErrCostTooHigh: "cost_too_high",
-	engine.ErrNotInPlan:   "not_in_plan",
-	engine.ErrUnknownPlan: "unknown_plan",
-	engine.ErrStoreDown:   "store_down",
-	engine.ErrClosed:      "closed",
-	engine.ErrThrottled:   "throttled",
-	budget.ErrStoreSetup:  "store_setup",
+// An error that wraps two reasons is named after the first.
+var reasons = []struct {
+	err  error
+	name string
+}{
+	{budget.ErrStoreSetup, "store_setup"},
+	{engine.ErrStoreDown, "store_down"},
+	{engine.ErrQueueFull, "queue_full"},
+	{engine.ErrWaitTooLong, "wait_too_long"},
+	{engine.ErrCostTooHigh, "cost_too_high"},
+	{engine.ErrNotInPlan, "not_in_plan"},
+	{engine.ErrUnknownPlan, "unknown_plan"},
+	{engine.ErrClosed, "closed"},
+	{engine.ErrThrottled, "throttled"},
 }
 
 // Of returns the name of the reason that err wraps, or "".
 func Of(err error) string {
-	for known, name := range names {
-		if errors.Is(err, known) {
-			return name
+	for _, r := range reasons {
+		if errors.Is(err, r.err) {
+			return r.name
 		}
 	}
 	return ""

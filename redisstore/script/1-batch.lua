@@ -1,5 +1,5 @@
 -- The files of this directory, joined in order, are one script. It applies a
--- budget.Batch, which wire.go encodes, and repeats the arithmetic of package
+-- store.Batch, which wire.go encodes, and repeats the arithmetic of package
 -- budget. The conformance tests hold the two together.
 --
 -- This part reads the batch, and ends early if it must not be applied.
@@ -12,12 +12,12 @@ local insert, remove, format = table.insert, table.remove, string.format
 local msgpack = rawget(_G, 'cmsgpack')
 local encode, decode = msgpack and msgpack.pack or cjson.encode, msgpack and msgpack.unpack or cjson.decode
 
-local EPOCH_KEY, REPLICAS_KEY, ANSWER_KEY = 1, 2, 3 -- the budgets' keys follow
+local EPOCH_KEY, REPLICAS_KEY, INFO_KEY, ANSWER_KEY = 1, 2, 3, 4 -- the budgets' keys follow
 local LIVE = 10e6 -- how long a silent replica is still counted
 
 local time = redis.call('TIME')
 local now = time[1] * 1e6 + time[2]
-local replica, serial, knownEpoch, keep, limits, wants, updates, claims = unpack(cjson.decode(ARGV[1]))
+local replica, serial, knownEpoch, keep, rules, limits, wants, updates, claims = unpack(cjson.decode(ARGV[1]))
 
 local function roundUp(n, grain) return ceil(n / grain) * grain end
 
@@ -34,6 +34,20 @@ for k = MAX_UNPACK + 1, #KEYS do stored[k] = redis.call('GET', KEYS[k]) end
 
 -- whole writes a number with all of its digits. Lua itself keeps 14.
 local function whole(n) return format('%.0f', n) end
+
+-- The info is what is seldom needed of a destination: its unnamed rules, and its lifts of pauses.
+local RULES, LIFTS, LIFT_COUNT, LAST_PAUSE_END = 1, 2, 3, 4
+local info
+
+local function readInfo()
+  info = info or stored[INFO_KEY] and decode(stored[INFO_KEY]) or {{}, {}, 0, 0}
+  return info
+end
+
+local function writeInfo()
+  local life = info[RULES][1] and 400 * 86400 or 26 * 3600 -- store.RulesLife, or longer than any lift
+  redis.call('SETEX', KEYS[INFO_KEY], whole(life + max(0, info[LAST_PAUSE_END] - now) / 1e6), encode(info))
+end
 
 -- census counts this replica in, and returns how many there are and its rank.
 local function census()
@@ -56,10 +70,12 @@ if stored[ANSWER_KEY] then -- a client repeats a command whose reply it has lost
 end
 
 local epoch = tonumber(stored[EPOCH_KEY]) or now
-local answer = {serial, now, epoch, 0, 0}
+local RENUMBERED = 7
+local answer = {serial, now, epoch, 0, 0, 0, 0}
 if keep > 0 or not stored[EPOCH_KEY] then
   local key = KEYS[EPOCH_KEY]
   redis.call('SET', key, whole(epoch), 'PX', whole(max(keep, redis.call('PTTL', key), 3600e3)))
   answer[4], answer[5] = census()
+  answer[6] = readInfo()[LIFT_COUNT]
 end
 if knownEpoch ~= 0 and knownEpoch ~= epoch then return answer end

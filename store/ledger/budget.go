@@ -12,11 +12,11 @@ const unknown time.Duration = -1
 
 // A sharedBudget is the record of one budget.
 type sharedBudget struct {
-	account     budget.Account
-	pausedUntil instant
-	line        peers   // the replicas that wait for units, first come first
-	holders     peers   // the replicas that have slots
-	idleAt      instant // when the account will be as good as new
+	account budget.Account
+	pause   mark
+	line    peers   // the replicas that wait for units, first come first
+	holders peers   // the replicas that have slots
+	idleAt  instant // when the account will be as good as new
 
 	// These last for one exchange.
 	changed bool
@@ -100,7 +100,7 @@ func (x *exchange) writeBudgets() {
 			b.idleAt = at
 		}
 		b.holders.dropExpired(x.now)
-		x.write(firstBudgetKey+i, b, max(x.now, b.idleAt, b.pausedUntil, b.line.lastExpiry(), b.holders.lastExpiry()))
+		x.write(firstBudgetKey+i, b, max(x.now, b.idleAt, b.pause.until, b.line.lastExpiry(), b.holders.lastExpiry()))
 	}
 }
 

@@ -73,7 +73,7 @@ func (x *exchange) judge(c *store.Claim) (outcome store.Outcome, reason int, lon
 			}
 		}
 		aboutUnitsOnly := c.Peek && d.Limit != nil && d.Term == 0
-		if pause := b.pausedUntil - x.now; pause > 0 && !aboutUnitsOnly && (outcome != store.Paused || pause > longest) {
+		if pause := x.pauseLeft(b); pause > 0 && !aboutUnitsOnly && (outcome != store.Paused || pause > longest) {
 			outcome, reason, longest = store.Paused, i, pause
 		}
 	}

@@ -18,6 +18,10 @@ type destination struct {
 	expires instant
 	now     instant // the ledger's time at the last exchange
 	clock   instant // the backend's, which is earlier if it has been set back
+
+	lifts        []mark
+	liftCount    int64
+	lastPauseEnd instant // after which no lift so far matters
 }
 
 // tick returns the ledger's time, which never goes back. It waits for a clock
@@ -48,7 +52,7 @@ func (x *exchange) count(a *store.Answer) error {
 	}
 	census.dropExpired(x.now)
 	census.join(x.batch.Replica).expires = x.now + censusLife
-	a.Replicas = len(census)
+	a.Replicas, a.Lifts = len(census), x.dest.liftCount
 	for _, p := range census {
 		if p.replica < x.batch.Replica {
 			a.Rank++

@@ -27,15 +27,14 @@ type exchange struct {
 	writes []Record
 
 	now     instant // a whole number of microseconds
+	dest    destination
 	budgets []sharedBudget
 }
 
 func (x *exchange) run(clock time.Time) (store.Answer, error) {
-	var (
-		dest destination
-		last lastAnswer
-	)
-	if err := errors.Join(x.read(destinationKey, &dest), x.read(answerKey, &last)); err != nil {
+	var last lastAnswer
+	dest := &x.dest
+	if err := errors.Join(x.read(destinationKey, dest), x.read(answerKey, &last)); err != nil {
 		return store.Answer{}, err
 	}
 	if x.values[answerKey] != nil && last.serial >= x.batch.Serial {
@@ -53,9 +52,13 @@ func (x *exchange) run(clock time.Time) (store.Answer, error) {
 			return store.Answer{}, err
 		}
 	}
-	x.write(destinationKey, &dest, dest.expires)
+	defer func() { x.write(destinationKey, dest, max(dest.expires, dest.lastPauseEnd)) }()
 	if answer.Epoch = dest.epoch; answer.Lost(x.batch) {
 		return answer, nil
+	}
+	var err error
+	if answer.Numbers, err = x.numberRules(); err != nil || answer.Numbers != nil {
+		return answer, err
 	}
 
 	if err := x.readBudgets(); err != nil {

@@ -7,7 +7,7 @@ import (
 )
 
 // The records that every transaction reads, by their place among its keys. The
-// budgets' records follow.
+// budgets' records follow, and then that of the rules if the batch has any.
 const (
 	destinationKey = iota
 	censusKey
@@ -35,12 +35,17 @@ func keysOf(b *store.Batch) keys {
 		}
 	}
 	for i := range b.Updates {
-		add(b.Updates[i].Key)
+		if u := &b.Updates[i]; u.Op != store.Lift {
+			add(u.Key)
+		}
 	}
 	for _, c := range b.Claims {
 		for i := range c.Draws {
 			add(c.Draws[i].Key)
 		}
+	}
+	if len(b.Rules) > 0 {
+		k.names = append(k.names, scope+"#rules")
 	}
 	return k
 }

@@ -60,11 +60,44 @@ func decode(value []byte, into record) error {
 }
 
 func (d *destination) appendTo(data []byte) []byte {
-	return varint.Append(data, int64(d.epoch), int64(d.expires), int64(d.now), int64(d.clock))
+	data = varint.Append(data, int64(d.epoch), int64(d.expires), int64(d.now), int64(d.clock), d.liftCount, int64(d.lastPauseEnd), int64(len(d.lifts)))
+	for _, lift := range d.lifts {
+		data = lift.appendTo(data)
+	}
+	return data
 }
 
 func (d *destination) readFrom(r *varint.Reader) error {
 	d.epoch, d.expires, d.now, d.clock = store.Stamp(r.Next()), instant(r.Next()), instant(r.Next()), instant(r.Next())
+	d.liftCount, d.lastPauseEnd = r.Next(), instant(r.Next())
+	d.lifts = make([]mark, r.Count())
+	for i := range d.lifts {
+		d.lifts[i] = readMark(r)
+	}
+	return nil
+}
+
+func (m mark) appendTo(data []byte) []byte {
+	return varint.Append(data, int64(m.group.Host), int64(m.group.Rule), m.lifts, int64(m.until))
+}
+
+func readMark(r *varint.Reader) mark {
+	return mark{store.Group{Host: uint32(r.Next()), Rule: uint32(r.Next())}, r.Next(), instant(r.Next())}
+}
+
+func (k *knownRules) appendTo(data []byte) []byte {
+	data = varint.Append(data, int64(len(*k)))
+	for _, r := range *k {
+		data = varint.Append(data, int64(r.Calls), int64(r.Period), int64(r.Limit), r.Position, r.Number)
+	}
+	return data
+}
+
+func (k *knownRules) readFrom(r *varint.Reader) error {
+	*k = make(knownRules, r.Count())
+	for i := range *k {
+		(*k)[i] = store.Rule{Calls: uint32(r.Next()), Period: uint32(r.Next()), Limit: uint32(r.Next()), Position: r.Next(), Number: r.Next()}
+	}
 	return nil
 }
 
@@ -85,13 +118,13 @@ func (p *peers) readFrom(r *varint.Reader) error {
 }
 
 func (b *sharedBudget) appendTo(data []byte) []byte {
-	data = varint.Append(data, int64(b.pausedUntil), int64(b.idleAt))
+	data = varint.Append(b.pause.appendTo(data), int64(b.idleAt))
 	data, _ = b.account.AppendBinary(b.holders.appendTo(b.line.appendTo(data))) // it never fails
 	return data
 }
 
 func (b *sharedBudget) readFrom(r *varint.Reader) error {
-	b.pausedUntil, b.idleAt = instant(r.Next()), instant(r.Next())
+	b.pause, b.idleAt = readMark(r), instant(r.Next())
 	return cmp.Or(b.line.readFrom(r), b.holders.readFrom(r), b.account.UnmarshalBinary(r.Rest()))
 }
 
@@ -103,7 +136,7 @@ type lastAnswer struct {
 }
 
 func (a *lastAnswer) appendTo(data []byte) []byte {
-	data = varint.Append(data, int64(a.serial), int64(a.Stamp), int64(a.Epoch), int64(a.Replicas), int64(a.Rank), int64(len(a.Results)))
+	data = varint.Append(data, int64(a.serial), int64(a.Stamp), int64(a.Epoch), int64(a.Replicas), int64(a.Rank), a.Lifts, int64(len(a.Results)))
 	for _, r := range a.Results {
 		data = varint.Append(data, int64(r.Outcome), int64(r.Draw), int64(r.Wait), int64(r.Rivals), int64(len(r.Left)))
 		data = varint.Append(data, r.Left...)
@@ -113,6 +146,7 @@ func (a *lastAnswer) appendTo(data []byte) []byte {
 
 func (a *lastAnswer) readFrom(r *varint.Reader) error {
 	a.serial, a.Stamp, a.Epoch, a.Replicas, a.Rank = uint64(r.Next()), store.Stamp(r.Next()), store.Stamp(r.Next()), int(r.Next()), int(r.Next())
+	a.Lifts = r.Next()
 	a.Results = make([]store.Result, r.Count())
 	for i := range a.Results {
 		result := &a.Results[i]

@@ -8,6 +8,10 @@ import (
 )
 
 func (x *exchange) update(u *store.Update) error {
+	if u.Op == store.Lift {
+		x.lift(u.Group)
+		return nil
+	}
 	b := x.open(u.Key, u.Limit)
 	b.changed = true
 	switch u.Op {
@@ -26,9 +30,7 @@ func (x *exchange) update(u *store.Update) error {
 			holder.expires = 0
 		}
 	case store.Pause:
-		if b.pausedUntil = max(b.pausedUntil, x.after(u.To)); u.To <= 0 {
-			b.pausedUntil = 0
-		}
+		x.pause(b, u)
 	case store.Reset:
 		b.account.ResetsAt(x.after(u.To))
 	default:

@@ -1,6 +1,6 @@
--- The updates, each of which is ten numbers.
+-- The updates, each of which is ten numbers. A group is in the last two.
 
-local MOVE, HOLDING, PAUSE, RESET = 1, 2, 3, 4
+local MOVE, HOLDING, PAUSE, RESET, LIFT = 1, 2, 3, 4, 5
 
 -- unlog takes up to units out of the entry with the given end, and returns how
 -- many it did not find.
@@ -47,16 +47,18 @@ end
 for i = 1, #updates, 10 do
   local op, k, limitAt, stamp, from, fromGrain, to, toGrain, units, used = unpack(updates, i, i + 9)
   local limit = limits[limitAt]
-  local b = open(k, limit)
-  dirty[k] = true
-  if op == MOVE then
+  local b = op ~= LIFT and open(k, limit)
+  if b then dirty[k] = true end
+  if op == LIFT then
+    lift(units, used)
+  elseif op == MOVE then
     local start = stamp > 0 and stamp or now
     move(k, limit, roundUp(start + from, fromGrain), roundUp(start + to, toGrain), units, used)
   elseif op == HOLDING then
     local holder = ownEntry(b, HOLDERS)
     holder[UNITS], holder[EXPIRY] = used, used > 0 and now + to or 0
   elseif op == PAUSE then
-    b[PAUSED_UNTIL] = to > 0 and max(b[PAUSED_UNTIL], now + to) or 0
+    pause(b, to, units, used)
   elseif op == RESET then
     reset(k, now + to)
   end

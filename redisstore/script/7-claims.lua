@@ -7,7 +7,7 @@ local GRANTED, DENIED, PAUSED, BEHIND = 0, 1, 2, 3
 
 local LONGEST_WAIT, DEEPEST_DEBT = 3e15, -1e18 -- so that the answer fits Go's integers
 
-local PLACE_LEASE = 5e6 -- budget.PlaceLease
+local PLACE_LEASE = 5e6 -- store.PlaceLease
 local LINE_GRACE = 50e3 -- how late a replica may be for its turn
 local SLOT_GRACE = 300e3 -- and for its next poll
 local TURN = 5e3 -- allowed to each replica ahead, to take what a window frees
@@ -52,7 +52,7 @@ local function judge(first, last, peek)
         if wait ~= 0 and (outcome == GRANTED or wait > longest) then outcome, reason, longest = DENIED, d, wait end
       end
     end
-    local paused = b[PAUSED_UNTIL] - now
+    local paused = pauseLeft(b)
     if paused > 0 and (outcome ~= PAUSED or paused > longest) then
       local aboutUnitsOnly = peek and limit and want.term == 0
       if not aboutUnitsOnly then outcome, reason, longest = PAUSED, d, paused end

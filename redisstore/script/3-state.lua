@@ -7,10 +7,10 @@ local SHAPE = 1 -- that it was last kept as
 local PAUSED_UNTIL = 2
 local DEFICIT, DATED = 3, 4 -- a bucket's missing units, and as of when
 local FULL_AT = 5 -- when it was last known to be full
-local PEERS = 6 -- 0, or two lists of peers
+local PEERS = 6 -- 0, or two or three lists
 local LOG = 7 -- from here on, pairs of an end of term and units, in order
 
-local LINE, HOLDERS = 1, 2
+local LINE, HOLDERS, PAUSES = 1, 2, 3
 local WHO, UNITS, EXPIRY = 1, 2, 3 -- a peer
 
 -- By k. They are made at their full size, since growing them is slow.
@@ -114,7 +114,7 @@ local function open(k, limit)
   return b
 end
 
--- save stores a budget until it is whole again.
+-- save stores a budget until it is fully refilled.
 local function save(k)
   local b, limit = budgets[k], openedWith[k]
   local ends = #b > LOG and b[#b - 1] or 0
@@ -127,10 +127,11 @@ local function save(k)
   end
   if b[PEERS] ~= 0 then
     dropExpiredPeers(b)
+    local any = false
     for _, list in ipairs(b[PEERS]) do
-      for _, peer in ipairs(list) do ends = max(ends, peer[EXPIRY]) end
+      for _, peer in ipairs(list) do any, ends = true, max(ends, peer[EXPIRY]) end
     end
-    if #b[PEERS][LINE] + #b[PEERS][HOLDERS] == 0 then b[PEERS] = 0 end
+    if not any then b[PEERS] = 0 end
   end
   local seconds = min(ceil((max(ends, now, b[PAUSED_UNTIL]) - now) / 1e6) + 1, 2e9)
   redis.call('SETEX', KEYS[k], format('%d', seconds), encode(b))

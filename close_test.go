@@ -1,0 +1,102 @@
+package throttle_test
+
+import (
+	"errors"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/throttle/throttle"
+	"github.com/throttle/throttle/budget"
+)
+
+// refuseTimes makes a Transport with the hook, and has it raise n events.
+func refuseTimes(t *testing.T, n int, hook func(*throttle.Transport)) *throttle.Transport {
+	var tr *throttle.Transport
+	cfg := throttle.ForHost(host, budget.SlidingWindow(2, time.Hour))
+	cfg.OnEvent = func(throttle.Event) { hook(tr) }
+	tr, err := throttle.New(cfg)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for range n {
+		if _, err := tr.Acquire(throttle.WithCost(bg, "", 3), throttle.Op{Host: host}); err == nil {
+			t.Fatal("a call above the limit was admitted")
+		}
+	}
+	return tr
+}
+
+func TestCloseDeliversTheLastEvents(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		delivered := 0
+		tr := refuseTimes(t, 40, func(*throttle.Transport) {
+			time.Sleep(time.Second)
+			delivered++
+		})
+		if err := tr.Close(); err != nil || delivered != 40 {
+			t.Errorf("%d events were delivered: %v", delivered, err)
+		}
+	})
+}
+
+func TestCloseInsideTheHook(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		delivered := 0
+		refuseTimes(t, 3, func(tr *throttle.Transport) {
+			if err := tr.Close(); err != nil {
+				t.Error(err)
+			}
+			delivered++
+		})
+		if synctest.Wait(); delivered != 3 {
+			t.Errorf("%d events were delivered at once", delivered)
+		}
+	})
+}
+
+func TestCloseGivesUpOnAHookThatWaitsForIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		closed := make(chan struct{})
+		defer close(closed)
+		if err := refuseTimes(t, 1, func(*throttle.Transport) { <-closed }).Close(); err == nil {
+			t.Error("Close did not say that an event is undelivered")
+		}
+	})
+}
+
+func TestChargeRejects(t *testing.T) {
+	tr, err := throttle.New(throttle.ForHost(host, budget.SlidingWindow(2, time.Hour), budget.Concurrent(2)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	window := throttle.Budget{Host: host, Rule: "rule-1"}
+	for name, err := range map[string]error{
+		"negative units":  tr.Charge(bg, window, -1),
+		"too many units":  tr.Charge(bg, window, budget.MaxUnits+1),
+		"slots":           tr.Charge(bg, throttle.Budget{Host: host, Rule: "rule-2"}, 1),
+		"an unknown rule": tr.Charge(bg, throttle.Budget{Host: host, Rule: "daily"}, 1),
+	} {
+		if err == nil {
+			t.Errorf("%s: no error", name)
+		}
+	}
+	if u, err := tr.Usage(bg, window); u.Spent != 0 || err != nil {
+		t.Errorf("%d are spent: %v", u.Spent, err)
+	}
+	if err := errors.Join(tr.Close(), tr.Charge(bg, window, 1)); !errors.Is(err, throttle.ErrClosed) {
+		t.Errorf("after Close: %v", err)
+	}
+}
+
+func TestChargeRefusesWaitersThatCanNoLongerGo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		tr, _ := throttle.New(throttle.ForHost(host, budget.TokenBucket(1, time.Minute, 1)))
+		start, only := time.Now(), throttle.Budget{Host: host}
+		_ = tr.Charge(bg, only, 1)
+		time.AfterFunc(time.Second, func() { _ = tr.Charge(bg, only, 60) })
+		if _, err := tr.Acquire(bg, throttle.Op{Host: host}); !errors.Is(err, throttle.ErrWaitTooLong) || time.Since(start) != time.Second {
+			t.Errorf("got %v after %v", err, time.Since(start))
+		}
+	})
+}

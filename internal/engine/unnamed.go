@@ -1,0 +1,59 @@
+package engine
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/throttle/throttle/internal/unnamed"
+	"github.com/throttle/throttle/store"
+)
+
+// An unnamed rule is called after its position, which changes as rules come and go.
+// Its tables follow it to the new name, and in a store it keeps its first number.
+
+// followUnnamed files the tables of the unnamed rules under the names that they have in p.
+func (d *Destination) followUnnamed(p *Policy) {
+	old := d.policy.Unnamed
+	p.Unnamed = unnamed.Number(old, p.Unnamed)[:len(p.Unnamed)]
+
+	tables, tallies := maps.Clone(d.tables), maps.Clone(d.tallies)
+	for _, r := range old {
+		name := unnamed.Name(r.Position)
+		maps.DeleteFunc(d.tables, func(id tableID, _ *table) bool { return id.rule == name })
+		d.tallies[name] = new(tally)
+	}
+	for _, r := range p.Unnamed {
+		i := slices.IndexFunc(old, func(before store.Rule) bool { return before.Number == r.Number })
+		if i < 0 {
+			continue
+		}
+		from, to := unnamed.Name(old[i].Position), unnamed.Name(r.Position)
+		d.tallies[to] = tallies[from]
+		for id, t := range tables {
+			if id.rule == from {
+				d.tables[tableID{to, id.plan}] = t
+			}
+		}
+	}
+}
+
+// nameInStore names the tables of the unnamed rules after their numbers.
+func (d *Destination) nameInStore() {
+	for _, r := range d.policy.Unnamed {
+		name := unnamed.Name(r.Position)
+		for id, t := range d.tables {
+			if id.rule == name {
+				t.inStore.SetName(unnamed.Name(r.Number), id.plan)
+			}
+		}
+	}
+	d.link.SetUnnamed(slices.Clone(d.policy.Unnamed))
+}
+
+// Renumber is part of link.Owner.
+func (o linkOwner) Renumber(numbers []int64) {
+	for i, number := range numbers {
+		o.d.policy.Unnamed[i].Number = number
+	}
+	o.d.nameInStore()
+}

@@ -1,0 +1,51 @@
+package link
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/throttle/throttle/budget"
+)
+
+// Retire says that no more calls will come. Heartbeats stop with the last slot.
+func (l *Link) Retire() { l.retired = true }
+
+// Close withdraws every claim, frees every slot, and stops the heartbeats. Calls
+// that are still in flight may go on to report what they cost.
+func (l *Link) Close(now budget.Instant) {
+	l.closed = true
+	l.withdraw(func(*claim) bool { return true }, Setback{}, now)
+	for key := range l.slots {
+		l.recount(key, now)
+	}
+	clear(l.slots)
+}
+
+// Flush returns once the store has been told everything, and tries it once more
+// if it is unreachable. It takes the lock itself. Its errors are [Peek.Wait]'s.
+func (l *Link) Flush() error {
+	// That allows for an exchange under way, one to end an outage, and one to write.
+	patience := 3*l.config.Timeout + l.connectTimeout
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	for {
+		var p *Peek
+		if l.owner.Lock(); l.owes() {
+			p = l.peek()
+		}
+		if l.owner.Unlock(); p == nil {
+			return nil
+		}
+		if _, err := p.Wait(ctx); ctx.Err() != nil {
+			return fmt.Errorf("%w: it has not taken everything within %v", ErrDown, patience)
+		} else if err != nil {
+			return err
+		}
+	}
+}
+
+// owes reports whether the store has yet to confirm something.
+func (l *Link) owes() bool {
+	x := l.current
+	return l.unreported || len(l.updates)+len(l.slotsChanged) > 0 || x != nil && len(x.claims)+len(x.updates) > 0
+}

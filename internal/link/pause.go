@@ -1,0 +1,108 @@
+package link
+
+import (
+	"maps"
+	"time"
+
+	"github.com/throttle/throttle/budget"
+	"github.com/throttle/throttle/store"
+)
+
+// A pause is one that the store has, or is to have, whichever replica began it.
+type pause struct {
+	until  instant
+	host   uint32 // as in its store.Group
+	unsent bool   // an outage has kept it from the store
+}
+
+// Pause holds a budget's calls for so long, on every replica. Zero lifts the pause.
+func (l *Link) Pause(key Key, wait time.Duration, now budget.Instant) {
+	l.pauseUpdates++
+	if wait <= 0 {
+		delete(l.pauses, key)
+		l.update(key, store.Update{Op: store.Pause}, now)
+		return
+	}
+	l.notePause(key, now+wait)
+	l.sendPause(key, now)
+}
+
+// PauseUpdates counts the calls of Pause. l may be nil.
+func (l *Link) PauseUpdates() int {
+	if l == nil {
+		return 0
+	}
+	return l.pauseUpdates
+}
+
+// Lift ends pauses on every replica, even those that this one has never seen: those
+// of a host and a rule. An empty host or a nil rule stands for any.
+func (l *Link) Lift(host string, rule *Rule, now budget.Instant) {
+	group := store.Group{Host: groupOf(host)}
+	if rule != nil {
+		group.Rule = rule.group
+	}
+	for key, p := range l.pauses {
+		if group.Includes(store.Group{Host: p.host, Rule: key.Rule.group}) {
+			l.lifted(key, now)
+		}
+	}
+	l.Use(now)
+	l.update(Key{Rule: rule}, store.Update{Op: store.Lift, Group: group}, now)
+}
+
+// PausedUntil returns when a budget's pause ends, or a time in the past.
+func (l *Link) PausedUntil(key Key) budget.Instant { return l.pauses[key].until }
+
+func (l *Link) notePause(key Key, until instant) {
+	if l.pauses == nil {
+		l.pauses = map[Key]pause{}
+	}
+	p := l.pauses[key]
+	p.until, p.host = max(p.until, until), groupOf(l.owner.HostOf(key))
+	l.pauses[key] = p
+}
+
+func (l *Link) sendPause(key Key, now instant) {
+	p := l.pauses[key]
+	p.unsent = false
+	l.pauses[key] = p
+	l.update(key, store.Update{Op: store.Pause, To: p.until - now, Group: store.Group{Host: p.host}}, now)
+}
+
+// replayPauses sends those that the store has missed. Any other may have been lifted.
+func (l *Link) replayPauses(lost bool, now instant) {
+	for key, p := range l.pauses {
+		if (lost || p.unsent) && p.until > now {
+			l.sendPause(key, now)
+		}
+	}
+}
+
+func (l *Link) lifted(key Key, now instant) {
+	delete(l.pauses, key)
+	l.owner.PauseLifted(key, now)
+}
+
+func (l *Link) dropEndedPauses(now instant) {
+	if maps.DeleteFunc(l.pauses, func(_ Key, p pause) bool { return p.until <= now }); len(l.pauses) == 0 {
+		l.pauses = nil // a map never gives memory back
+	}
+}
+
+// recheckPauses asks about every pause again, if a heartbeat shows that some
+// replica has lifted one.
+func (l *Link) recheckPauses(a *store.Answer) {
+	if a.Replicas == 0 || a.Lifts == l.lifts {
+		return
+	}
+	l.lifts = a.Lifts
+	for key, asked := range l.pauses {
+		l.peek(Draw{Of: key}).then = func(r *store.Result, now instant) {
+			// Network delay alone makes the two ends differ a little.
+			if l.pauses[key] == asked && now+r.Wait+Heartbeat < asked.until {
+				l.lifted(key, now)
+			}
+		}
+	}
+}
