@@ -55,10 +55,15 @@ type Verdict struct {
 	// Slowdowns are for a provider that warns before it throttles.
 	Slowdowns []Slowdown
 
+	// Reprice says that a [Rule.Cost] has learned something from the response. The
+	// calls that wait in this one's lane are priced again, and keep their places.
+	// That happens about once a second at most.
+	Reprice bool
+
 	// AtEnd is for usage that comes at the end of a body or stream. It is called
 	// with the last 8 KiB when the caller has read or closed the body, and the
-	// Used, Quotas and Slowdowns that it returns then apply. If the caller set
-	// Accept-Encoding, a longer body that comes compressed gives it nothing.
+	// Used, Quotas, Slowdowns and Reprice that it returns then apply. If the caller
+	// set Accept-Encoding, a longer body that comes compressed gives it nothing.
 	AtEnd func(tail []byte) Verdict
 }
 
@@ -79,7 +84,7 @@ type Slowdown struct {
 }
 
 func (v *Verdict) isZero() bool {
-	return v.Kind == Passed && len(v.Used)+len(v.Quotas)+len(v.Slowdowns) == 0
+	return v.Kind == Passed && !v.Reprice && len(v.Used)+len(v.Quotas)+len(v.Slowdowns) == 0
 }
 
 // copyTo puts v in the engine's terms, in the room that o already has.
@@ -106,4 +111,7 @@ func amend(settled *engine.Settled, v Verdict) {
 	var o engine.Outcome
 	v.copyTo(&o)
 	settled.Amend(&o)
+	if v.Reprice && settled != nil {
+		settled.Reprice()
+	}
 }

@@ -2,6 +2,7 @@ package provider
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 	"strings"
 
@@ -24,7 +25,9 @@ func addAnthropic(f profile.Funcs) {
 	f.Keys["anthropic.model"] = anthropicPool
 	f.Costs["anthropic.input-tokens"] = uncachedTokens
 	f.Costs["anthropic.output-tokens"] = func(c *throttle.Call) int64 {
-		const firstGuess = 1024 // not max_tokens, since only what is produced counts
+		// Only what is produced counts, so max_tokens is far too much. The first guess
+		// is generous, since it holds calls back only until an answer has ended.
+		const firstGuess = 4096
 		return answers.expected(c, wholeNumber(c, "max_tokens"), 0, firstGuess)
 	}
 	f.Classifiers["anthropic.usage"] = answers.readAnthropicUsage
@@ -79,15 +82,20 @@ func (o *outputs) readAnthropicUsage(r *throttle.Reply, v throttle.Verdict) thro
 		v.Used = append(v.Used, throttle.Cost{Unit: "input-tokens"}, throttle.Cost{Unit: "output-tokens"})
 		return v
 	}
-	kind, limit := kindOf(r.Call, wholeNumber(r.Call, "max_tokens")), reportedLimit(&v, "output-tokens")
+	if !strings.HasSuffix(r.Call.Value(throttle.Path()), "/messages") {
+		return v
+	}
+	most := wholeNumber(r.Call, "max_tokens")
+	kind, limit, shortAnswer := kindOf(r.Call, most), reportedLimit(&v, "output-tokens"), min(256, cmp.Or(most, 256))
 	v.AtEnd = usageAtEnd(r, "usage", func(usage gjson.Result) (end throttle.Verdict) {
 		if input := usage.Get("input_tokens"); input.Type == gjson.Number {
 			end.Used = append(end.Used, throttle.Cost{Unit: "input-tokens", Amount: usable(input) + usable(usage.Get("cache_creation_input_tokens"))})
 		}
-		if output := usage.Get("output_tokens"); output.Type == gjson.Number {
-			end.Used = append(end.Used, throttle.Cost{Unit: "output-tokens", Amount: usable(output)})
-			o.learn(kind, usable(output), limit)
+		output := usable(usage.Get("output_tokens"))
+		if output == 0 { // as when the caller stopped reading
+			output = o.usualOr(kind, shortAnswer)
 		}
+		end.Used, end.Reprice = append(end.Used, throttle.Cost{Unit: "output-tokens", Amount: output}), o.learn(kind, output, limit)
 		return end
 	})
 	return v

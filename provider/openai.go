@@ -65,7 +65,7 @@ func (o *outputs) readOpenAIUsage(r *throttle.Reply, v throttle.Verdict) throttl
 				end.Used = []throttle.Cost{{Unit: "tokens", Amount: usable(total)}}
 			}
 			if end.Used != nil && !taken {
-				o.learn(kind, max(usable(usage.Get("completion_tokens")), usable(usage.Get("output_tokens"))), limit)
+				end.Reprice = o.learn(kind, max(usable(usage.Get("completion_tokens")), usable(usage.Get("output_tokens"))), limit)
 			}
 			return end
 		})

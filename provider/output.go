@@ -25,8 +25,9 @@ type callKind struct {
 }
 
 type output struct {
-	usual float64
-	limit int64 // of the budget, as last reported; zero if unknown
+	usual  float64
+	priced float64 // what usual was when the waiting calls were last priced
+	limit  int64   // of the budget, as last reported; zero if unknown
 }
 
 func newOutputs() *outputs { return &outputs{byKind: newCache[callKind, output]()} }
@@ -50,9 +51,18 @@ func (o *outputs) expected(c *throttle.Call, most, prompt, firstGuess int64) int
 	return tokens
 }
 
+// usualOr returns the usual output of a kind of call, if that is known.
+func (o *outputs) usualOr(kind callKind, unknown int64) int64 {
+	if learned, ok := o.byKind.Get(kind); ok {
+		return int64(learned.usual)
+	}
+	return unknown
+}
+
 // learn takes in one answer. It rises faster than it falls, since short answers
-// arrive first, and since reserving too much only delays a call.
-func (o *outputs) learn(kind callKind, tokens, limit int64) {
+// arrive first, and since reserving too much only delays a call. It reports
+// whether the calls that are waiting should be priced again.
+func (o *outputs) learn(kind callKind, tokens, limit int64) (reprice bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	used := float64(tokens)
@@ -68,8 +78,15 @@ func (o *outputs) learn(kind callKind, tokens, limit int64) {
 	if limit > 0 {
 		learned.limit = limit
 	}
+	if reprice = !known || farApart(learned.usual, learned.priced); reprice {
+		learned.priced = learned.usual
+	}
 	o.byKind.Add(kind, learned)
+	return reprice
 }
+
+// farApart reports whether two estimates differ enough to price waiting calls again.
+func farApart(a, b float64) bool { return max(a, b) > 1.25*min(a, b) }
 
 // reportedLimit returns the size that a verdict gives a rule, or zero.
 func reportedLimit(v *throttle.Verdict, rule string) int64 {

@@ -83,7 +83,9 @@ func (s *shopifyCosts) classifyGraphQL(r *throttle.Reply) throttle.Verdict {
 // settle takes in a response's extensions.cost.
 func (s *shopifyCosts) settle(query queryShape, cost gjson.Result) (v throttle.Verdict) {
 	if requested := cost.Get("requestedQueryCost").Int(); requested > 0 {
-		s.requested.Add(query, min(requested, maxQueryCost))
+		requested = min(requested, maxQueryCost)
+		v.Reprice = farApart(float64(s.costOf(query)), float64(requested))
+		s.requested.Add(query, requested)
 	}
 	if actual := cost.Get("actualQueryCost"); actual.Type == gjson.Number {
 		v.Used = []throttle.Cost{{Unit: "points", Amount: actual.Int()}}

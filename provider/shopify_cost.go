@@ -27,8 +27,9 @@ type queryShape struct {
 	estimate int64
 }
 
-func (s *shopifyCosts) expected(c *throttle.Call) int64 {
-	shape := shapeOf(c)
+func (s *shopifyCosts) expected(c *throttle.Call) int64 { return s.costOf(shapeOf(c)) }
+
+func (s *shopifyCosts) costOf(shape queryShape) int64 {
 	if cost, known := s.requested.Get(shape); known {
 		return cost
 	}
@@ -43,7 +44,20 @@ func shapeOf(c *throttle.Call) queryShape {
 	} else {
 		points = estimateQuery(c, query)
 	}
-	return queryShape{maphash.String(hashSeed, query), min(max(points, 1), maxQueryCost)}
+	return queryShape{hashWithoutStrings(query), min(max(points, 1), maxQueryCost)}
+}
+
+// hashWithoutStrings is the same for queries that differ only in an ID or a cursor.
+func hashWithoutStrings(query string) uint64 {
+	var h maphash.Hash
+	h.SetSeed(hashSeed)
+	for query != "" {
+		var text string
+		text, query, _ = strings.Cut(query, `"`)
+		_, query, _ = strings.Cut(query, `"`)
+		_, _ = h.WriteString(text) // which never fails
+	}
+	return h.Sum64()
 }
 
 // countMutations counts the outermost selections, passing over arguments.

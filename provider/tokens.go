@@ -87,7 +87,7 @@ func isEventStream(r *throttle.Reply) bool {
 }
 
 // usageAtEnd returns a Verdict.AtEnd that hands read the member, such as
-// "usage", with which a response or stream of events ends.
+// "usage", with which a response or stream of events ends. It may not exist.
 func usageAtEnd(r *throttle.Reply, member string, read func(usage gjson.Result) throttle.Verdict) func([]byte) throttle.Verdict {
 	stream := isEventStream(r)
 	return func(tail []byte) throttle.Verdict {
@@ -99,6 +99,6 @@ func usageAtEnd(r *throttle.Reply, member string, read func(usage gjson.Result) 
 		if i := bytes.LastIndex(tail, key); i >= 0 && bytes.IndexByte(tail[i:], '\n') > 0 {
 			return read(gjson.ParseBytes(tail[i+len(key):]))
 		}
-		return throttle.Verdict{}
+		return read(gjson.Result{})
 	}
 }

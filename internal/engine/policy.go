@@ -31,6 +31,7 @@ type Policy struct {
 	hostsApart    bool // the calls go to many hosts, which share no budget
 	uniform       bool // every call draws on the same budgets
 	longestPeriod time.Duration
+	pricing       pricing
 }
 
 // Rule is one limit on one plan.

@@ -5,15 +5,15 @@ import "github.com/throttle/throttle/internal/keyhash"
 // Route starts an attempt to host, under the policy that the entrance has found.
 func (c *Call) Route(d *Destination, p *Policy, host string) {
 	c.dest, c.policy, c.host, c.costs, c.charges = d, p, host, c.options.Costs, c.charges[:0]
-	c.hostPlan = d.HostPlan(host)
+	c.hostPlan, c.pricedIn = d.HostPlan(host), p.pricing.round.Load()
 }
 
 // HostPlan returns the plan that the attempt's host has been moved to, or "".
 func (c *Call) HostPlan() string { return c.hostPlan }
 
-// outdated reports whether the attempt was routed by rules that no longer hold.
+// outdated reports whether the attempt was routed by rules or prices that no longer hold.
 func (c *Call) outdated() bool {
-	return c.dest.policy != c.policy || c.dest.HostPlan(c.host) != c.hostPlan
+	return c.dest.policy != c.policy || c.dest.HostPlan(c.host) != c.hostPlan || c.policy.pricing.round.Load() != c.pricedIn
 }
 
 // Add charges the attempt units of the rule's budget for key.

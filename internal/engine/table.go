@@ -35,6 +35,8 @@ type table struct {
 	tally      *tally
 	// Some call has cost less than its estimate; and some was refunded after its answer.
 	refunds, refundsLate bool
+	// unfinished counts the answered attempts whose usage is still to come.
+	unfinished int
 
 	keyless *gate // the gate with id 0, which is never forgotten
 	// A sweep moves the gates that it keeps from swept to a new map, since a map
