@@ -26,7 +26,7 @@ func (t *Transport) Do(ctx context.Context, op Op, f func(context.Context) (Verd
 	var throttle error // the provider's own, which says more than our refusal to try again
 	for {
 		if err := c.admit(); err != nil {
-			if _, refused := errors.AsType[*Error](c.rescheduled(err)); refused && throttle != nil {
+			if _, refused := errors.AsType[*Error](err); refused && throttle != nil {
 				return withTime(throttle, err)
 			}
 			return err

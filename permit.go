@@ -37,7 +37,7 @@ func (t *Transport) Acquire(ctx context.Context, op Op) (*Permit, error) {
 		return nil, err
 	}
 	if err := c.admit(); err != nil {
-		return nil, c.rescheduled(err)
+		return nil, err
 	}
 	admitted = true
 	c.engine.Detach()

@@ -32,9 +32,6 @@ func WithReceipt(ctx context.Context) (context.Context, *Receipt) {
 
 // fillReceipts tells the call's receipts what has happened since they last heard.
 func (c *call) fillReceipts() {
-	if c.options != nil && (c.options.reschedule || c.options.first != nil) {
-		c.endJobCall()
-	}
 	if c.options == nil || len(c.options.receipts) == 0 {
 		return
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/throttle/throttle/internal/engine"
+	"github.com/throttle/throttle/internal/hours"
 )
 
 // WithRescheduling is for calls made by jobs, which can be put back in a job queue.
@@ -72,7 +73,11 @@ func (c *call) book(retryAt time.Time) time.Time {
 		}
 	}
 	if b.at.IsZero() {
-		b.at = c.engine.Reschedule(retryAt)
+		var forbidden []hours.Span
+		for _, r := range c.curfews {
+			forbidden = append(forbidden, r.During.span)
+		}
+		b.at = c.engine.Reschedule(retryAt, forbidden)
 	}
 	for _, r := range c.options.receipts {
 		r.setBooking(b)
@@ -94,9 +99,17 @@ func withTime(own, refusal error) error {
 	return own
 }
 
-// harmless reports whether a call that got such an answer can safely be made again.
-func (c *call) harmless(kind Kind) bool {
-	return kind == Throttled || kind == Busy || kind == Unavailable && c.idempotent()
+// curfewRefusal returns the refusal of a call that is forbidden at this hour, or nil.
+func (c *call) curfewRefusal() *engine.Refusal {
+	now := engine.Instant(time.Now().UnixNano())
+	for _, r := range c.curfews {
+		if end := r.During.span.End(now); end > now {
+			refusal := c.engine.Refusal(ErrNotInPlan, &r.budgets)
+			refusal.RetryAt = time.Unix(0, int64(end))
+			return refusal
+		}
+	}
+	return nil
 }
 
 // endJobCall does what a call made by a job leaves to do once it has ended.

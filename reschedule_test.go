@@ -13,6 +13,7 @@ import (
 	"github.com/throttle/throttle/budget"
 	"github.com/throttle/throttle/internal/fleettest"
 	"github.com/throttle/throttle/internal/jobtest"
+	"github.com/throttle/throttle/throttletest"
 )
 
 const day = 24 * time.Hour
@@ -144,6 +145,19 @@ func TestBookingsOfJobsThatNeverReturnAreForgotten(t *testing.T) {
 	})
 }
 
+func TestNoCallIsBookedIntoForbiddenHours(t *testing.T) {
+	night := rule{Name: "night", Forbid: true, During: throttle.Between(22*time.Hour, 8*time.Hour, time.UTC)}
+	run(t, withRules(night, rule{Limit: budget.OnClock(2, day, time.UTC)}), func(r *rig) { // it starts at midnight
+		for i := range 6 {
+			morning := time.Duration(i/2)*day + 8*time.Hour
+			r.wantBetween("a call made at night", r.comesBackIn(asJob, "/"), morning, morning+time.Minute)
+		}
+		r.sleepUntil(9 * time.Hour)
+		r.spend(asJob, "/", 2)
+		r.wantBetween("a call made by day", r.comesBackIn(asJob, "/"), 3*day-time.Hour, 3*day)
+	})
+}
+
 func TestNoTimeWhereWaitingWillNotHelp(t *testing.T) {
 	run(t, withRules(rule{Match: []string{"/forbidden"}, Forbid: true}, rule{Limit: budget.SlidingWindow(5, sec)}), func(r *rig) {
 		for _, refusal := range []*throttle.Error{r.refusalOf(asJob, "/forbidden"), r.refusalOf(throttle.WithCost(asJob, "requests", 6), "/")} {
@@ -264,4 +278,38 @@ func TestRefuseAs429OffersTheTime(t *testing.T) {
 			resp.Body.Close()
 		}
 	})
+}
+
+func TestBacklogUnderALimitThatNoRuleStates(t *testing.T) {
+	hourly := []throttletest.Limit{{Algorithm: throttletest.FixedWindow(100, time.Hour)}}
+	for name, c := range map[string]struct {
+		provider throttletest.Config
+		least    time.Duration // zero where the time depends on the pace that is learned
+	}{
+		"quota headers":    {throttletest.Config{Limits: hourly, Headers: throttletest.XRateLimit}, 19 * time.Hour},
+		"only Retry-After": {throttletest.Config{Limits: hourly}, 19 * time.Hour},
+		"a second":         {throttletest.Config{Limits: []throttletest.Limit{{Algorithm: throttletest.SlidingLog(10, sec)}}}, 0},
+		"a bucket":         {throttletest.Config{Limits: []throttletest.Limit{{Algorithm: throttletest.TokenBucket(5, sec, 20)}}}, 0},
+	} {
+		for ruled, cfg := range map[string]throttle.Config{"no rule": {}, "a loose rule": withLimit(budget.SlidingWindow(100, sec))} {
+			for _, wait := range []time.Duration{100 * ms, 5 * sec} {
+				t.Run(fmt.Sprint(name, "/", ruled, "/", wait), func(t *testing.T) {
+					const jobs = 2000
+					cfg.Base = throttletest.New(c.provider)
+					run(t, cfg, func(r *rig) {
+						result := jobtest.Backlog{Jobs: jobs, Workers: 100, MaxRuns: 20 * jobs, Work: func(_, job int) time.Time {
+							return jobtest.Rescheduled(throttle.WithMaxWait(r.Context(), wait), func(ctx context.Context) {
+								if resp, err := r.RoundTrip(request(ctx, "POST /", nil)); err == nil {
+									resp.Body.Close()
+								}
+							})
+						}}.Run()
+						if runs := result.RunsPerJob(jobs); result.Done != jobs || runs > 5 || c.least > 0 && result.Took > c.least*5/4 {
+							t.Errorf("%d jobs were done in %v (the least is %v), with %.2f runs each", result.Done, result.Took, c.least, runs)
+						}
+					})
+				})
+			}
+		}
+	}
 }

@@ -73,7 +73,7 @@ func (c *call) deliver(settled *engine.Settled, atEnd func([]byte) Verdict) *htt
 // giveUp ends a call that was not admitted. A provider's throttle says more than
 // our refusal to try again, so it is preferred.
 func (c *call) giveUp(err error) (*http.Response, error) {
-	refusal, refused := errors.AsType[*Error](c.rescheduled(err))
+	refusal, refused := errors.AsType[*Error](err)
 	switch {
 	case refused && c.shelved != nil:
 		return c.shelved, nil

@@ -15,6 +15,7 @@ func (c *call) route() *engine.Refusal {
 	d, host := c.transport.hosts.Load().Find(req.URL.Host)
 	p := d.policy.Load()
 	c.policy, c.host, c.maxBody, c.exempt = p, host, p.maxBody, false
+	c.curfews = c.curfews[:0]
 	c.engine.Route(d.Destination, &p.Policy, host)
 	pl := p.plan(c.options.plan, c.engine.HostPlan())
 	if pl == nil {
@@ -47,6 +48,9 @@ func (c *call) route() *engine.Refusal {
 		caller = c.caller(c.transport.hash, hostID)
 	}
 	c.engine.AddScopes(hostID, pl.id, caller)
+	if len(c.curfews) > 0 {
+		return c.curfewRefusal()
+	}
 	return nil
 }
 
@@ -56,6 +60,10 @@ func (c *call) apply(r *rule) *engine.Refusal {
 		return nil
 	}
 	if !r.limits() {
+		if r.Forbid && c.options.reschedule && r.During.span.Zone != nil {
+			c.curfews = append(c.curfews, r) // a time to come back needs the other rules too
+			return nil
+		}
 		if !r.During.span.Includes(engine.Instant(time.Now().UnixNano())) {
 			return nil
 		}

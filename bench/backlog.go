@@ -37,15 +37,16 @@ type longBacklogResult struct {
 	runs, use float64
 	throttled int
 	days      int
-	heapGrew  int64 // from a tenth of the jobs being snoozed to all of them
+	heap      [2]int64 // once a tenth of the jobs have run, and once all have; less the job queue's
 }
 
 func runBacklog(t *testing.T, o suite.Options) []suite.Table {
-	table := suite.NewTable("Snoozed until", "Day", "Jobs", "Never return", "Runs a job", "Use", "429s", "Days", "Heap grew by")
+	table := suite.NewTable("Snoozed until", "Day", "Jobs", "Never return", "Runs a job", "Use", "429s", "Days", "Heap at a tenth of the backlog", "At all of it")
 	add := func(until, day string, b longBacklog) {
 		if o.Clients.Selects(until) && o.Rows.Selects(day) {
 			r := b.run(t)
-			table.Addf("%s|%s|%d|%.0f%%|%.2f|%.3f|%d|%d|%d kB", until, day, b.jobs, 100*b.lost, r.runs, r.use, r.throttled, r.days, r.heapGrew/1000)
+			table.Addf("%s|%s|%d|%.0f%%|%.2f|%.3f|%d|%d|%.1f MB|%.1f MB", until, day, b.jobs, 100*b.lost, r.runs, r.use, r.throttled, r.days,
+				float64(r.heap[0])/1e6, float64(r.heap[1])/1e6)
 		}
 	}
 	jobs := o.Scaled(1_000_000)
@@ -96,16 +97,17 @@ func (b longBacklog) run(t *testing.T) (r longBacklogResult) {
 		}
 		req, _ := http.NewRequestWithContext(ctx, http.MethodPost, "https://"+fleettest.Host, nil)
 		var (
-			start      = time.Now()
-			sentOn     [1000]atomic.Int64 // by day
-			runs, grew atomic.Int64
+			start  = time.Now()
+			sentOn [1000]atomic.Int64 // by day
+			runs   atomic.Int64
+			others = heapInUse() + int64(b.jobs)*jobtest.BytesPerJob
 		)
 		result := jobtest.Backlog{Jobs: b.jobs, Workers: 150, Tick: 5 * time.Second, Lost: b.lost, Work: func(worker, _ int) time.Time {
 			switch runs.Add(1) {
 			case int64(b.jobs / 10):
-				grew.Add(-heapInUse())
+				r.heap[0] = heapInUse() - others
 			case int64(b.jobs):
-				grew.Add(heapInUse())
+				r.heap[1] = heapInUse() - others
 			}
 			resp, err := transports[worker%len(transports)].RoundTrip(req)
 			if refusal, ok := errors.AsType[*throttle.Error](err); ok {
@@ -119,10 +121,8 @@ func (b longBacklog) run(t *testing.T) (r longBacklogResult) {
 		}}.Run()
 
 		lastDay := int(result.Took / backlogDay) // which the backlog does not fill
-		r = longBacklogResult{
-			runs: result.RunsPerJob(b.jobs), use: float64(int64(result.Done)-sentOn[lastDay].Load()) / float64(lastDay*b.perDay),
-			throttled: provider.Counts().Refused, days: lastDay + 1, heapGrew: grew.Load(),
-		}
+		r.runs, r.throttled, r.days = result.RunsPerJob(b.jobs), provider.Counts().Refused, lastDay+1
+		r.use = float64(int64(result.Done)-sentOn[lastDay].Load()) / float64(lastDay*b.perDay)
 	})
 	return r
 }

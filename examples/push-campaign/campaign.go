@@ -45,7 +45,7 @@ func (c *campaign) begin(ctx context.Context, tokens []string) error {
 		fmt.Fprintf(c.out, "Carrying on, with %d of %d recipients left.\n", left, c.total)
 	}
 	if interrupted > 0 {
-		fmt.Fprintf(c.out, "%d messages were waiting or in flight when the last run was killed. Those in flight may arrive twice.\n", interrupted)
+		fmt.Fprintf(c.out, "%d messages were waiting or in flight when the last run was killed.\nThose in flight may arrive twice.\n", interrupted)
 	}
 	return nil
 }

@@ -109,6 +109,7 @@ func (c *calendar) trim(n *Need, current int, now instant) {
 }
 
 // book returns the first time that r's calendars all allow, and books it in each.
+// It returns budget.Never if there is none within a century.
 func book(r *Request, calendarOf func(key uint64) *calendar) instant {
 	calendars := make([]*calendar, len(r.Needs))
 	// A backlog keeps adding to its calendars, as its spare jobs are refused. Bookings
@@ -123,6 +124,11 @@ func book(r *Request, calendarOf func(key uint64) *calendar) instant {
 	t, last := r.NotBefore, r.Now+farthest
 	for moved := true; moved && t < last; {
 		moved = false
+		for i := range r.Forbidden {
+			if end := r.Forbidden[i].End(t); end > t {
+				t, moved = end, true
+			}
+		}
 		for i := range r.Needs {
 			if n := &r.Needs[i]; n.During.Includes(t) {
 				at, _, _, _ := calendars[i].next(n, t, r.Now)
@@ -133,7 +139,7 @@ func book(r *Request, calendarOf func(key uint64) *calendar) instant {
 		}
 	}
 	if t >= last {
-		return last
+		return budget.Never
 	}
 	for i := range r.Needs {
 		if n := &r.Needs[i]; n.During.Includes(t) {

@@ -19,6 +19,7 @@ const (
 type Request struct {
 	Now, NotBefore budget.Instant
 	Needs          []Need
+	Forbidden      []hours.Span // in which the call may not go
 }
 
 // Need is what a call will take from one budget. This file has the arithmetic of

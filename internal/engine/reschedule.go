@@ -10,6 +10,7 @@ import (
 	"github.com/throttle/throttle/budget"
 	"github.com/throttle/throttle/internal/calendar"
 	"github.com/throttle/throttle/internal/grain"
+	"github.com/throttle/throttle/internal/hours"
 	"github.com/throttle/throttle/internal/keyhash"
 	"github.com/throttle/throttle/store"
 )
@@ -18,9 +19,6 @@ import (
 
 // leastDelay is the wait of a call for which nothing says when it could go.
 const leastDelay = time.Second
-
-// blindPace spaces out the calls of a lane when nothing is known of its limit.
-var blindPace = budget.LeakyBucket(100, time.Second)
 
 // A backlog is what a destination knows of the calls that ask to be rescheduled.
 type backlog struct {
@@ -59,9 +57,6 @@ func (c *Call) SentAt() time.Time { return c.dest.clock.timeOf(c.sentAt) }
 
 // Observe learns, from a call that has passed, what those which are rescheduled will take.
 func (c *Call) Observe() {
-	if c.held {
-		return
-	}
 	b := &c.dest.backlog
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -76,17 +71,26 @@ func (c *Call) Observe() {
 	}
 }
 
-// Reschedule books a time, no sooner than retryAt, for a call that holds nothing.
-func (c *Call) Reschedule(retryAt time.Time) time.Time {
+// Reschedule books a time, no sooner than retryAt, and outside the forbidden hours,
+// for a call that holds nothing. It is zero if there is none.
+func (c *Call) Reschedule(retryAt time.Time, forbidden []hours.Span) time.Time {
 	b := &c.dest.backlog
 	r, inStore := c.booking(retryAt, true)
-	if inStore {
+	if r.Forbidden = forbidden; inStore {
 		if at, err := b.shared.Book(c.ctx, r); err == nil {
-			return time.Unix(0, int64(at))
+			return bookedTime(at)
 		}
 		r, _ = c.booking(retryAt, false)
+		r.Forbidden = forbidden
 	}
-	return time.Unix(0, int64(b.local.Book(r)))
+	return bookedTime(b.local.Book(r))
+}
+
+func bookedTime(at Instant) time.Time {
+	if at == never {
+		return time.Time{}
+	}
+	return time.Unix(0, int64(at))
 }
 
 // booking returns what to ask of the calendars, which go by the wall clock.
@@ -105,8 +109,13 @@ func (c *Call) booking(retryAt time.Time, tryStore bool) (r *calendar.Request, i
 	}
 	inStore = tryStore && d.link != nil && !d.link.Down() && !d.closed
 	for i := range c.charges {
-		if need, ok := c.needOf(&c.charges[i], inStore); ok {
+		ch := &c.charges[i]
+		need, ruled := c.needOf(ch, inStore)
+		if ruled {
 			r.Needs = append(r.Needs, need)
+		}
+		if limit, ok := c.unstatedLimit(ch.gate, now); ok && !need.Guess {
+			r.Needs = append(r.Needs, c.guessed(ch, limit))
 		}
 	}
 	if len(r.Needs) == 0 {

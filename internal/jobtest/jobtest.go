@@ -32,6 +32,9 @@ type Result struct {
 // of each of the others.
 func (r Result) RunsPerJob(jobs int) float64 { return float64(r.Runs-(jobs-r.Done)) / float64(r.Done) }
 
+// BytesPerJob is the memory that a running Backlog takes for each job.
+const BytesPerJob = 16
+
 type entry struct {
 	due time.Duration // negative once the job is done
 	job int

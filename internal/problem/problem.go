@@ -37,7 +37,7 @@ func OfRefusal(why error, host, rule string, retryAt time.Time) *Problem {
 		p.Status, p.Detail = http.StatusInternalServerError, "the store is set up wrongly; the log says how"
 	case errors.Is(why, engine.ErrClosed):
 		p.Status = http.StatusServiceUnavailable
-	case errors.Is(why, engine.ErrNotInPlan):
+	case errors.Is(why, engine.ErrNotInPlan) && retryAt.IsZero():
 		p.Status = http.StatusForbidden
 	case errors.Is(why, engine.ErrCostTooHigh), errors.Is(why, engine.ErrNegativeCost), errors.Is(why, engine.ErrUnknownPlan):
 		p.Status = http.StatusBadRequest
