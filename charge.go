@@ -22,5 +22,6 @@ func (t *Transport) Charge(ctx context.Context, b Budget, units int64) error {
 	if units < 0 || units > budget.MaxUnits {
 		return fmt.Errorf("throttle: cannot charge %d units: want 0 to %d", units, int64(budget.MaxUnits))
 	}
+	found.rule.Label(found.key, found.label)
 	return exported(found.rule.Charge(ctx, found.host, found.key, units))
 }

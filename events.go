@@ -18,7 +18,8 @@ const (
 	EventWait EventKind = "wait"
 	// EventThrottle is a throttle, with its Status and the Wait that it asked for.
 	EventThrottle EventKind = "throttle"
-	// EventPause is a lane or budget pausing, for at least Wait.
+	// EventPause is a lane or budget pausing, for at least Wait. After
+	// [Transport.Pause], Detail says so.
 	EventPause EventKind = "pause"
 	// EventResume is the end of a pause.
 	EventResume EventKind = "resume"
@@ -50,7 +51,7 @@ type Event struct {
 	Time time.Time
 	Host string // the Destination's, or the call's under a wildcard
 	Rule string // empty for a lane or a whole host
-	Key  string // a hash that tells one key or lane from another, or empty
+	Key  string // a [KeyHash], or a hash that tells one lane from another, or empty
 
 	Wait   time.Duration
 	Status int

@@ -129,7 +129,7 @@ func (t *Transport) SetLimit(b Budget, limit budget.Limit) error {
 }
 
 // Forget clears all that was learned about the destination of host: pauses,
-// pace and quotas. What was spent stays spent.
+// pace and quotas. What was spent stays spent, and a [Transport.Pause] stays too.
 //
 // Given one host under a wildcard, or one without a Destination, it clears only
 // that host's. Give the wildcard, or "*", to clear them all.
@@ -141,9 +141,7 @@ func (t *Transport) Forget(host string) error {
 	if err != nil {
 		return err
 	}
-	if !d.policy.Load().Wildcard || host == d.Host() {
-		host = ""
-	}
+	host = d.oneHost(host)
 	d.Forget(host)
 	return exported(d.LiftPauses(context.Background(), host, nil))
 }

@@ -16,6 +16,7 @@ func (c *call) route() *engine.Refusal {
 	p := d.policy.Load()
 	c.policy, c.host, c.maxBody, c.exempt = p, host, p.maxBody, false
 	c.curfews = c.curfews[:0]
+	c.forgetKeys()
 	c.engine.Route(d.Destination, &p.Policy, host)
 	pl := p.plan(c.options.plan, c.engine.HostPlan())
 	if pl == nil {
@@ -91,14 +92,14 @@ func (c *call) apply(r *rule) *engine.Refusal {
 		if value == "" {
 			c.engine.MissingKey(&r.budgets, &r.Per[i])
 		}
-		id = c.transport.hash(id, value)
+		id, c.keys = c.transport.hash(id, value), append(c.keys, keyValue{&r.budgets, value})
 	}
 	c.engine.Add(&r.budgets, id, units)
 	return nil
 }
 
-// keyToHash returns the value of a key. Since that is hashed at once, a field of
-// an Op's body need not be copied out of it.
+// keyToHash returns the value of a key. Since that is only hashed, and before the
+// call is sent, a field of an Op's body need not be copied out of it.
 func (c *call) keyToHash(k *Key) string {
 	if c.op && c.Message == nil && k.kind == bodyKey {
 		return field.Borrow(c.header("Content-Type"), c.start, k.name)

@@ -1,6 +1,7 @@
 package throttle
 
 import (
+	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -26,6 +27,10 @@ type DestinationStats struct {
 	Counts
 	Rules []RuleStats // in the order of the Config
 
+	Paused Paused
+	// Held says what the waiting calls wait for, with the most calls first.
+	Held []Held
+
 	// Unruled counts the calls that matched no rule with a limit.
 	Unruled int64
 	// NeverMatched says that the rules seem to be for the wrong paths or host. None
@@ -39,10 +44,31 @@ type RuleStats struct {
 	Name string
 	Unit string // empty for requests
 	Counts
-	Keys int // budgets in memory
+	Paused Paused // of the rule or its keys; one of a whole host counts only there
+	Keys   int    // budgets in memory
 	// Usage is that of the rule's budget on the destination's plan; for a rule
 	// with keys, that of the key last charged. A rule with no limit there has none.
 	Usage Usage
+}
+
+// Paused counts the pauses in force, by their [Source].
+type Paused struct{ Configured, Stated, Guessed int }
+
+// All yields each source with its count.
+func (p Paused) All() iter.Seq2[Source, int] {
+	return func(yield func(Source, int) bool) {
+		_ = yield(Configured, p.Configured) && yield(Stated, p.Stated) && yield(Guessed, p.Guessed)
+	}
+}
+
+// Total returns their sum.
+func (p Paused) Total() int { return p.Configured + p.Stated + p.Guessed }
+
+// Held counts the waiting calls whose holds have one rule, cause and source. Its Hold
+// lasts as long as any of those, and has a Key only if all of them have that one.
+type Held struct {
+	Hold  Hold
+	Calls int
 }
 
 // Counts are the figures for a destination, or for the calls that a rule matched.
@@ -81,12 +107,17 @@ func (t *Transport) counted() (s Stats) {
 }
 
 func (p *policy) describe(stats *engine.Stats) DestinationStats {
-	s := DestinationStats{Host: p.source.Host, Plan: p.Plan, Counts: Counts(stats.Counts), Unruled: stats.Unruled}
+	s := DestinationStats{Host: p.source.Host, Plan: p.Plan, Counts: Counts(stats.Counts), Unruled: stats.Unruled, Paused: Paused(stats.Paused)}
+	for _, h := range stats.Held {
+		s.Held = append(s.Held, Held{Hold(h.Hold), h.Calls})
+	}
 	listed := map[string]bool{}
 	for _, r := range p.source.Rules {
 		if rule := stats.Rules[r.Name]; !listed[r.Name] {
 			listed[r.Name] = true
-			s.Rules = append(s.Rules, RuleStats{Name: r.Name, Unit: r.Unit, Counts: Counts(rule.Counts), Keys: rule.Keys, Usage: Usage(rule.Usage)})
+			s.Rules = append(s.Rules, RuleStats{
+				Name: r.Name, Unit: r.Unit, Counts: Counts(rule.Counts), Paused: Paused(rule.Paused), Keys: rule.Keys, Usage: exportUsage(rule.Usage),
+			})
 		}
 	}
 	return s

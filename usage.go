@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/throttle/throttle/budget"
 	"github.com/throttle/throttle/internal/engine"
 	"github.com/throttle/throttle/internal/hostname"
+	"github.com/throttle/throttle/internal/keyhash"
 )
 
 // Budget names one budget.
@@ -27,10 +27,14 @@ type Budget struct {
 type Usage struct {
 	Limit budget.Limit
 	Spent int64 // calls in flight included; above the limit's size when in debt
-	Left  int64
+	// Left is what calls can still take: nothing during a pause, and no more than
+	// the provider last reported.
+	Left int64
 	// NextRefill is when Left next grows. It is zero if nothing is spent, or if
 	// that depends on calls ending.
 	NextRefill time.Time
+	// Hold is the pause or quota that has lowered Left, if any.
+	Hold Hold
 }
 
 // Usage returns the state of b. With a Store it covers all the processes, or
@@ -40,15 +44,19 @@ func (t *Transport) Usage(ctx context.Context, b Budget) (Usage, error) {
 	if err = errors.Join(err, ctx.Err()); err != nil {
 		return Usage{}, err
 	}
-	u, err := found.rule.Usage(ctx, found.host, found.key)
-	return Usage(u), exported(err)
+	u, err := found.rule.Budget(found.host, found.key, found.label).Usage(ctx)
+	return exportUsage(u), exported(err)
+}
+
+func exportUsage(u engine.Usage) Usage {
+	return Usage{u.Limit, u.Spent, u.Left, u.NextRefill, Hold(u.Hold)}
 }
 
 // A foundBudget is a [Budget] in the engine's terms.
 type foundBudget struct {
-	rule *engine.Rule
-	key  uint64
-	host string // if the rule is per host
+	rule       *engine.Rule
+	key, label uint64
+	host       string // if the rule is per host
 }
 
 func (t *Transport) find(b Budget) (found foundBudget, err error) {
@@ -56,18 +64,10 @@ func (t *Transport) find(b Budget) (found foundBudget, err error) {
 	if err != nil {
 		return found, err
 	}
-	p := d.policy.Load()
-	pl := p.plan(fold(b.Plan), d.HostPlan(host))
-	if pl == nil {
-		return found, &Error{Err: p.unknownPlan(b.Plan), Host: d.Host()}
+	r, err := d.findRule(host, b)
+	if err != nil {
+		return found, err
 	}
-	i := slices.IndexFunc(pl.rules, func(r *rule) bool {
-		return r.limits() && (r.Name == fold(b.Rule) || b.Rule == "" && len(pl.rules) == 1)
-	})
-	if i < 0 {
-		return found, fmt.Errorf("throttle: destination %q has no rule %q with a limit", d.Host(), b.Rule)
-	}
-	r := pl.rules[i]
 	if len(b.Key) != len(r.Per) {
 		return found, fmt.Errorf("throttle: rule %q is per %q, so it needs %d key values, not %d", r.Name, r.Per, len(r.Per), len(b.Key))
 	}
@@ -83,15 +83,34 @@ func (t *Transport) find(b Budget) (found foundBudget, err error) {
 		case methodKey:
 			value = strings.ToUpper(strings.TrimSpace(value))
 		}
-		found.key = t.hash(found.key, value)
+		found.key, found.label = t.hash(found.key, value), keyhash.Stable(found.label, value)
 	}
 	return found, nil
 }
 
+func (d *destination) findRule(host string, b Budget) (*rule, error) {
+	p := d.policy.Load()
+	pl := p.plan(fold(b.Plan), d.HostPlan(host))
+	if pl == nil {
+		return nil, &Error{Err: p.unknownPlan(b.Plan), Host: d.Host()}
+	}
+	var names []string
+	for _, r := range pl.rules {
+		if !r.limits() {
+			continue
+		}
+		if r.Name == fold(b.Rule) || b.Rule == "" && len(pl.rules) == 1 {
+			return r, nil
+		}
+		names = append(names, r.Name)
+	}
+	return nil, fmt.Errorf("throttle: destination %q has no rule %q with a limit; it has %q", d.Host(), b.Rule, names)
+}
+
 // ReadyAt returns the earliest that req could go if it were sent now, behind the
-// calls that wait in its lane. It charges nothing. This is a lower bound: it
-// leaves out calls in flight and other lanes. A request that could never
-// go gets the [*Error] that RoundTrip would return.
+// calls that wait in its lane. It charges nothing. It allows for pauses and for
+// what has been learned, but is a lower bound: it leaves out calls in flight and
+// other lanes. A request that could never go gets the [*Error] that RoundTrip would return.
 //
 // If a rule looks at the body, req needs GetBody: its Body is left unread.
 func (t *Transport) ReadyAt(req *http.Request) (time.Time, error) {

@@ -13,6 +13,7 @@ const (
 	ruleKey        = attribute.Key("throttle.rule.name")
 	unitKey        = attribute.Key("throttle.budget.unit")
 	stateKey       = attribute.Key("throttle.budget.state")
+	sourceKey      = attribute.Key("throttle.pause.source")
 	durationKey    = attribute.Key("throttle.wait.duration")
 	attemptsKey    = attribute.Key("throttle.attempt.count")
 )

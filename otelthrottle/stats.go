@@ -22,10 +22,10 @@ type statsInstruments struct {
 	unmatched, budgets, limit, usage metric.Int64Observable
 }
 
-// countsInstruments are the instruments that read a [throttle.Counts].
+// countsInstruments are the instruments that read a [throttle.Counts] and a [throttle.Paused].
 type countsInstruments struct {
-	sent, refused, throttled, pauses, waiting metric.Int64Observable
-	waited                                    metric.Float64Observable
+	sent, refused, throttled, pauses, paused, waiting metric.Int64Observable
+	waited                                            metric.Float64Observable
 }
 
 func observeStats(meter metric.Meter, tr *throttle.Transport, common labels) (metric.Registration, error) {
@@ -58,10 +58,16 @@ func (s *statsInstruments) observe(o metric.Observer, stats throttle.Stats) {
 	for _, d := range stats.Destinations {
 		destination := destinationKey.String(d.Host)
 		s.destination.observe(o, d.Counts, s.labels.with(destination))
+		for source, n := range d.Paused.All() {
+			o.ObserveInt64(s.destination.paused, int64(n), s.labels.with(destination, sourceKey.String(string(source))))
+		}
 		for _, r := range d.Rules {
 			rule := ruleKey.String(r.Name)
 			ofRule := s.labels.with(destination, rule)
 			s.rule.observe(o, r.Counts, ofRule)
+			for source, n := range r.Paused.All() {
+				o.ObserveInt64(s.rule.paused, int64(n), s.labels.with(destination, rule, sourceKey.String(string(source))))
+			}
 			o.ObserveInt64(s.budgets, int64(r.Keys), ofRule)
 
 			limit := r.Usage.Limit
@@ -98,6 +104,7 @@ func (m *maker) counts(prefix string) countsInstruments {
 		refused:   m.counter(prefix+"refusals", "{refusal}", "Calls refused instead of being sent."),
 		throttled: m.counter(prefix+"throttles", "{throttle}", "Responses that were throttles."),
 		pauses:    m.counter(prefix+"pauses", "{pause}", "Pauses begun."),
+		paused:    m.gauge(prefix+"paused", "{pause}", "Pauses in force."),
 		waiting:   m.upDown(prefix+"queue.size", "{request}", "Calls waiting now."),
 		waited:    m.seconds(prefix+"queue.time", "Time waited by the calls that have left the queue."),
 	}

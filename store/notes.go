@@ -3,7 +3,8 @@ package store
 import "time"
 
 // Note is a value that the store keeps for the replicas, and does not read. They
-// keep in notes the times that refused calls were told to come back.
+// keep in notes the times that refused calls were told to come back, and the
+// pauses that an operator has ordered.
 //
 // If every Note of a [Batch] has the value Old, the store gives each its value New.
 // Otherwise it changes none. Either way, [Answer.Notes] has the values afterwards.

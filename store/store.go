@@ -158,7 +158,8 @@ type Answer struct {
 	// place among them, from 0. They are set if the batch had Keep.
 	Replicas, Rank int
 	// Lifts changes whenever a pause is ended early, which tells the replicas to ask
-	// about those they know. It is set with Replicas, before the batch's updates.
+	// about those they know. It is read before the batch's updates. A store keeps
+	// it at least until the end of the longest pause that it has had.
 	Lifts int64
 
 	Numbers []int64  // one for each of the Rules if any was wrong, and otherwise nil

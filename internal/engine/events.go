@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -169,8 +168,8 @@ func (a *attempt) emitAt(ch *charge, e Event) {
 	if a.dest.events == nil {
 		return
 	}
-	if e.Host, e.Rule = a.host, ch.rule.Name; ch.id != 0 {
-		e.Key = strconv.FormatUint(ch.id, 16)
+	if e.Host, e.Rule = a.host, ch.rule.Name; ch.gate != nil {
+		e.Key = Shown(ch.gate.label)
 	}
 	a.dest.events.emit(e)
 }

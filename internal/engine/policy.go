@@ -56,7 +56,7 @@ type Rule struct {
 	AlertCallsPerMinute int
 
 	// Narrowness is zero if all the calls on the plan draw on one budget of the
-	// rule, and higher the fewer of them a budget covers.
+	// rule, and higher the fewer of them a budget covers. Above 1, the rule has keys.
 	Narrowness int
 
 	// These are set when the policy comes into force.
@@ -107,9 +107,8 @@ func (d *Destination) Enforce(p *Policy, publish func()) {
 	} else if d.unknown == nil {
 		d.unknown = map[string]int64{}
 	}
-	if d.link != nil {
+	if d.giveLastingNames(); d.link != nil {
 		d.link.Unwatch()
-		d.nameInStore()
 	}
 	d.reroute(func(*Call) bool { return true }, now)
 }

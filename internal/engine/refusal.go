@@ -40,7 +40,7 @@ func (c *Call) refusal(reason error, r *Rule, retryAt Instant) *Refusal {
 	if errors.Is(reason, ErrWaitTooLong) && c.dest.link != nil && c.dest.link.Down() {
 		retryAt, reason = c.blameOutage(r, reason, retryAt)
 	}
-	refusal := &Refusal{Reason: reason, Host: c.host, Sent: c.attempts > 0 || c.SentBefore}
+	refusal := &Refusal{Reason: c.blamePause(reason), Host: c.host, Sent: c.attempts > 0 || c.SentBefore}
 	if r != nil {
 		refusal.Rule = r.Name
 	}

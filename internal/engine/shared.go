@@ -105,6 +105,7 @@ func (w *waiter) Withdrawn(why link.Setback, now Instant) {
 	if ch := &c.charges[why.Stake]; why.Paused {
 		began := ch.gate.learn().Probe(now, why.Until)
 		c.paused(ch, began, now)
+		c.fileLessons(now)
 	} else if why.Until > now {
 		d.refuseLate(ch.gate, why.Until, now)
 	}

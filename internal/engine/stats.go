@@ -27,6 +27,8 @@ type tally struct {
 // Stats is a snapshot of a destination.
 type Stats struct {
 	Counts
+	Paused  Paused
+	Held    []Held
 	Unruled int64                // calls that no rule limited
 	Rules   map[string]RuleStats // by name
 	Unknown map[string]int64     // calls by host, under a catch-all policy; else nil
@@ -35,15 +37,17 @@ type Stats struct {
 // RuleStats is the part of [Stats] about one rule, on all plans together.
 type RuleStats struct {
 	Counts
-	Keys  int
-	Usage Usage // of the budget last charged, on the current plan
+	Paused Paused
+	Keys   int
+	Usage  Usage // of the budget last charged, on the current plan
 }
 
 // Stats returns a snapshot. Its size does not depend on the number of keys.
 func (d *Destination) Stats() Stats {
+	held := d.held()
 	now := d.lock()
 	defer d.unlock()
-	s := Stats{Counts: d.total.Counts, Unruled: d.total.unruled, Rules: map[string]RuleStats{}, Unknown: maps.Clone(d.unknown)}
+	s := Stats{Counts: d.total.Counts, Held: held, Unruled: d.total.unruled, Rules: map[string]RuleStats{}, Unknown: maps.Clone(d.unknown)}
 	for id, t := range d.tables {
 		r := s.Rules[id.rule]
 		r.Counts, r.Keys = t.tally.Counts, r.Keys+t.len()
@@ -52,10 +56,17 @@ func (d *Destination) Stats() Stats {
 	for _, rule := range d.policy.Rules {
 		if rule.Plan == "" && rule.HostPlan == "" && rule.limits() {
 			r := s.Rules[rule.Name]
-			r.Usage = rule.usage("", rule.tally.lastKey, now)
+			r.Usage = Budget{table: rule.table, key: rule.tally.lastKey}.usage(now)
 			s.Rules[rule.Name] = r
 		}
 	}
+	d.eachPause(func(h hold) {
+		name := d.ruleName(h.at.Rule)
+		r := s.Rules[name]
+		s.Paused.add(h.source)
+		r.Paused.add(h.source)
+		s.Rules[name] = r
+	})
 	return s
 }
 

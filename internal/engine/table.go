@@ -9,6 +9,7 @@ import (
 	"weak"
 
 	"github.com/throttle/throttle/budget"
+	"github.com/throttle/throttle/internal/control"
 	"github.com/throttle/throttle/internal/keyhash"
 	"github.com/throttle/throttle/internal/learn"
 	"github.com/throttle/throttle/internal/link"
@@ -27,12 +28,15 @@ type tableID struct{ rule, plan string }
 
 // A table is a rule's budgets on one plan, one for each key.
 type table struct {
-	dest       *Destination
-	inStore    link.Rule
-	limit      *budget.Limit
-	hostLimits map[string]*budget.Limit // in place of limit, for hosts on a plan of their own
-	overrides  map[uint64]*budget.Limit // from SetLimit
-	tally      *tally
+	dest *Destination
+	// lastingName is the rule's name, but that of an unnamed rule stays as others come and go.
+	lastingName, plan, unit string
+	keyed                   bool
+	inStore                 link.Rule
+	limit                   *budget.Limit
+	hostLimits              map[string]*budget.Limit // in place of limit, for hosts on a plan of their own
+	overrides               map[uint64]*budget.Limit // from SetLimit
+	tally                   *tally
 	// Some call has cost less than its estimate; and some was refunded after its answer.
 	refunds, refundsLate bool
 	// unfinished counts the answered attempts whose usage is still to come.
@@ -42,7 +46,8 @@ type table struct {
 	// A sweep moves the gates that it keeps from swept to a new map, since a map
 	// never gives memory back.
 	gates, swept map[uint64]*gate
-	sweeper      *time.Timer // set while there are gates
+	sweeper      *time.Timer      // set while there are gates
+	paused       map[uint64]*gate // those that the provider may have paused
 }
 
 // A gate is one budget, or one lane that has none.
@@ -52,6 +57,8 @@ type gate struct {
 	learned *learned              // nil until a response teaches something
 	shared  *link.Budget          // nil without a store
 	serves  unique.Handle[string] // see host
+	label   uint64                // see label.go
+	lane    *gate                 // where its calls learn, if they all take one lane and that is another gate
 
 	traffic learn.Traffic
 	users   int32 // calls that are waiting or in flight, which keep the gate alive
@@ -83,8 +90,9 @@ func (g *gate) servesOnly(host string) bool { return host == "" || g.host() == h
 
 type learned struct {
 	learn.State
-	resetAt     Instant // of a fixed window, as the headers last gave it
-	sharedUntil Instant // the end of the pause that we have told the store of
+	drawsOn     []control.Scope // for a lane, the budgets of its calls
+	resetAt     Instant         // of a fixed window, as the headers last gave it
+	sharedUntil Instant         // the end of the pause that we have told the store of
 
 	sized      *budget.Limit // a Provisional limit, as the provider has sized it
 	sizedFrom  budget.Limit
@@ -109,7 +117,8 @@ func (g *gate) state() *learn.State {
 // idle reports whether forgetting g would change nothing.
 func (g *gate) idle(now Instant) bool {
 	return g.users == 0 && !g.Busy() && now-g.traffic.LastUsed >= linger && g.meter.Idle(now) &&
-		(g.learned == nil || g.learned.Idle(now) && now >= g.learned.sizedUntil) && g.shared.Idle(now)
+		(g.learned == nil || g.learned.Idle(now) && now >= g.learned.sizedUntil) && g.shared.Idle(now) &&
+		(g.lane == nil || g.lane.learned == nil || g.lane.learned.Idle(now))
 }
 
 // bind gives r its table, and the table r's limit.
@@ -123,10 +132,11 @@ func (d *Destination) bind(r *Rule) {
 		d.tables[r.id()] = r.table
 	}
 	r.salt, r.During.clock = keyhash.Stable(keyhash.Stable(0, r.Name), r.Plan), &d.clock
-	if !r.limits() {
+	t := r.table
+	if t.lastingName, t.plan = r.Name, r.Plan; !r.limits() {
 		return
 	}
-	t := r.table
+	t.unit, t.keyed = r.Unit, r.Narrowness > 1
 	if r.limit = &r.Limit; r.HostPlan == "" || t.limit == nil {
 		t.limit = r.limit
 	}
@@ -201,6 +211,7 @@ func (t *table) remove(id uint64) {
 	if id == 0 {
 		t.keyless = nil
 	}
+	t.forgetPause(id)
 	delete(t.gates, id)
 	delete(t.swept, id)
 }
@@ -251,6 +262,8 @@ func (t *table) sweep() {
 	for id, g := range t.swept {
 		if delete(t.swept, id); !g.idle(now) {
 			t.gates[id] = g
+		} else {
+			t.forgetPause(id)
 		}
 		if seen++; seen%sweepBatch == 0 {
 			d.unlock()

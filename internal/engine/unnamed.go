@@ -37,17 +37,22 @@ func (d *Destination) followUnnamed(p *Policy) {
 	}
 }
 
-// nameInStore names the tables of the unnamed rules after their numbers.
-func (d *Destination) nameInStore() {
+// giveLastingNames names the tables of the unnamed rules after their numbers.
+func (d *Destination) giveLastingNames() {
+	d.currentNames = map[string]string{}
 	for _, r := range d.policy.Unnamed {
-		name := unnamed.Name(r.Position)
+		name, lasting := unnamed.Name(r.Position), unnamed.Name(r.Number)
+		d.currentNames[lasting] = name
 		for id, t := range d.tables {
 			if id.rule == name {
-				t.inStore.SetName(unnamed.Name(r.Number), id.plan)
+				t.lastingName = lasting
+				t.inStore.SetName(lasting, id.plan)
 			}
 		}
 	}
-	d.link.SetUnnamed(slices.Clone(d.policy.Unnamed))
+	if d.link != nil {
+		d.link.SetUnnamed(slices.Clone(d.policy.Unnamed))
+	}
 }
 
 // Renumber is part of link.Owner.
@@ -55,5 +60,5 @@ func (o linkOwner) Renumber(numbers []int64) {
 	for i, number := range numbers {
 		o.d.policy.Unnamed[i].Number = number
 	}
-	o.d.nameInStore()
+	o.d.giveLastingNames()
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/throttle/throttle/budget"
+	"github.com/throttle/throttle/internal/control"
 	"github.com/throttle/throttle/internal/link"
 	"github.com/throttle/throttle/store"
 )
@@ -15,45 +16,148 @@ type Usage struct {
 	Limit       budget.Limit
 	Spent, Left int64
 	NextRefill  time.Time
+	Hold        Hold
 }
 
-// Usage returns the state of the rule's budget for key, over all the processes
-// that share a store. host is the one in the key, if any.
-func (r *Rule) Usage(ctx context.Context, host string, key uint64) (Usage, error) {
-	d := r.dest
-	u := r.usage(host, key, d.lock())
-	d.unlock()
-	if d.link == nil || u.Limit.Shape() == 0 {
-		return u, nil
+// Budget is one budget of a rule.
+type Budget struct {
+	*table
+	host       string // the one under a wildcard that it is asked about, if any
+	key, label uint64
+}
+
+// Budget returns the rule's for a key.
+func (r *Rule) Budget(host string, key, label uint64) Budget {
+	return Budget{r.table, host, key, label}
+}
+
+// Usage returns the state of b, over all the processes that share a store.
+func (b Budget) Usage(ctx context.Context) (Usage, error) {
+	d := b.dest
+	now := d.lock()
+	u := b.account(now)
+	if d.link == nil {
+		defer d.unlock()
+		return b.restrict(u, hold{}, now), nil
 	}
-	draw := link.Draw{Of: r.key(key), Draw: store.Draw{Limit: new(u.Limit)}}
-	result, err := d.look(ctx, draw)
+	var draws []link.Draw
+	for _, wider := range b.withWider() {
+		draws = append(draws, link.Draw{Of: wider.table.key(wider.key)})
+	}
+	limited := u.Limit.Shape() != 0
+	if limited {
+		draws[0].Draw = store.Draw{Limit: new(u.Limit), Term: time.Millisecond} // with no term, pauses do not count
+	}
+	result, err := d.askStore(ctx, draws...)
 	if err != nil {
 		return Usage{}, err
 	}
-	u = Usage{Limit: u.Limit, Spent: u.Limit.Size() - result.Left[0], Left: max(0, result.Left[0])}
-	if u.Spent > 0 && u.Limit.Period() > 0 {
-		draw.Units = u.Left + 1
-		if result, err = d.look(ctx, draw); err != nil {
+	if limited {
+		u = Usage{Limit: u.Limit, Spent: u.Limit.Size() - result.Left[0], Left: max(0, result.Left[0])}
+	}
+	if limited && u.Spent > 0 && u.Limit.Period() > 0 {
+		refill, err := d.look(ctx, link.Draw{Of: draws[0].Of, Draw: store.Draw{Limit: draws[0].Limit, Units: u.Left + 1}})
+		if err != nil {
 			return Usage{}, err
 		}
-		u.NextRefill = time.Now().Add(result.Wait)
+		u.NextRefill = time.Now().Add(refill.Wait)
 	}
-	return u, nil
+	now = d.lock()
+	defer d.unlock()
+	var shared hold
+	if result.Outcome == store.Paused {
+		shared = hold{CausePause, Stated, b.scope(), now + result.Wait}
+	}
+	return b.restrict(u, shared, now), nil
 }
 
-func (t *table) usage(host string, id uint64, now Instant) Usage {
-	if t.find(id) == nil {
+// usage is Usage, by this process's account.
+func (b Budget) usage(now Instant) Usage { return b.restrict(b.account(now), hold{}, now) }
+
+// account returns what the budget's own meter shows.
+func (b Budget) account(now Instant) Usage {
+	if b.find(b.key) == nil {
 		var unused gate
-		unused.serve(host)
-		limit := *t.limitOf(id, &unused, now)
+		unused.serve(b.host)
+		limit := *b.limitOf(b.key, &unused, now)
 		return Usage{Limit: limit, Left: limit.Size()}
 	}
-	m := &t.openFor(host, id, now).meter
+	m := &b.open(b.key, now).meter
 	u := Usage{Limit: *m.Limit(), Spent: m.Spent(now)}
 	u.Left = max(0, u.Limit.Size()-u.Spent)
 	if u.Spent > 0 && u.Limit.Period() > 0 {
-		u.NextRefill = t.dest.clock.timeOf(m.Earliest(now, u.Left+1))
+		u.NextRefill = b.dest.clock.timeOf(m.Earliest(now, u.Left+1))
+	}
+	return u
+}
+
+// scope returns the calls that draw on b.
+func (b Budget) scope() control.Scope {
+	s := control.Scope{Rule: b.lastingName, Key: b.label}
+	if g := b.find(b.key); g != nil && b.label == 0 {
+		s = b.scopeOf(g)
+	}
+	if b.dest.policy.Wildcard && b.host != "" {
+		s.Host = b.host
+	}
+	return s
+}
+
+// withWider returns b, and then the budgets that all its calls draw on too.
+func (b Budget) withWider() []Budget {
+	d, all := b.dest, []Budget{b}
+	if host := b.scope().Host; host != "" {
+		all = append(all, Budget{table: d.whole.table, key: d.hash(0, host)})
+	} else if !d.policy.Wildcard {
+		all = append(all, Budget{table: d.whole.table})
+	}
+	for _, r := range d.policy.Rules {
+		if r.Narrowness == 0 && r.limits() && r.Plan == b.plan && r.HostPlan == "" && r.table != b.table {
+			all = append(all, Budget{table: r.table})
+		}
+	}
+	return all
+}
+
+// restrict lowers what is left to what pauses and the provider's quotas allow. shared
+// is the store's pause, if any.
+func (b Budget) restrict(u Usage, shared hold, now Instant) Usage {
+	d := b.dest
+	var pause, quota hold
+	if p := d.orderedPause(b.scope()); p.Until > now {
+		pause = hold{CausePause, Configured, p.Scope, p.Until}
+	}
+	left := u.Left
+	consult := func(t *table, g *gate) {
+		if g == nil || g.learned == nil {
+			return
+		}
+		pause.atLeast(t.pauseAt(g, now))
+		for _, q := range g.learned.Snapshot(now).Quotas {
+			if q.Unit == b.unit && q.Left < left && (q.Left == 0 || !u.Limit.CountsInFlight()) {
+				left, quota = q.Left, hold{CauseQuota, Stated, t.placeOf(g), q.RefillAt}
+			}
+		}
+	}
+	for _, wider := range b.withWider() {
+		consult(wider.table, wider.find(wider.key))
+	}
+	if g := b.find(b.key); g != nil {
+		consult(b.table, g.lane)
+	}
+	// Our own pause comes back from the store a little longer, and there has no source.
+	if shared.cause != "" && (pause.cause == "" || shared.until > pause.until+link.Heartbeat) {
+		pause = shared
+	}
+	h := quota
+	if pause.cause != "" && (left > 0 || pause.until >= quota.until) {
+		left, h = 0, pause
+	}
+	if h.cause != "" {
+		if u.Hold = d.export(h, now); u.Left > 0 || u.NextRefill.Before(u.Hold.Until) {
+			u.NextRefill = u.Hold.Until
+		}
+		u.Left = left
 	}
 	return u
 }
@@ -73,6 +177,7 @@ func (c *Call) Foresee() (time.Time, error) {
 	if draws != nil {
 		result, err := c.dest.look(c.ctx, draws...)
 		if refusal, ok := errors.AsType[*Refusal](err); err == nil {
+			at, _, _ = c.foresee() // the answer may have brought an operator's pause, or its end
 			now, _ := c.dest.clock.read()
 			at = max(at, now+result.Wait)
 		} else if !ok || !errors.Is(refusal.Reason, ErrStoreDown) {
@@ -89,6 +194,7 @@ func (c *Call) foresee() (at Instant, draws []link.Draw, _ *Refusal) {
 	defer d.unlock()
 	c.open(now)
 	defer c.close()
+	c.labelGates()
 	c.capCosts()
 	if refusal := c.tooCostly(now); refusal != nil {
 		return 0, nil, refusal

@@ -109,6 +109,20 @@ func (l *Link) Earliest(s *Stake, now budget.Instant) budget.Instant {
 	return at
 }
 
+// SpentUntil returns until when the store, or in an outage this replica's share, was
+// last known to lack the stake's units.
+func (l *Link) SpentUntil(s *Stake, now budget.Instant) budget.Instant {
+	b := s.Budget
+	if b == nil {
+		return now
+	}
+	at := l.fallbackReadyAt(s, now)
+	if b.deniedSince != 0 && s.need() >= b.deniedNeed {
+		at = max(at, b.deniedUntil, b.askAgainAt)
+	}
+	return at
+}
+
 // knownSpent reports whether the store's last denial holds for s. That is soon out
 // of date, unless the store is down and can say no more.
 func (l *Link) knownSpent(s *Stake, now instant) bool {

@@ -47,5 +47,5 @@ func (l *Link) Flush() error {
 // owes reports whether the store has yet to confirm something.
 func (l *Link) owes() bool {
 	x := l.current
-	return l.unreported || len(l.updates)+len(l.slotsChanged) > 0 || x != nil && len(x.claims)+len(x.updates) > 0
+	return l.unreported || len(l.updates)+len(l.slotsChanged)+len(l.commands.unsent) > 0 || x != nil && len(x.claims)+len(x.updates) > 0
 }

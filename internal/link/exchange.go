@@ -100,6 +100,9 @@ func (l *Link) run(x *exchange) {
 	for x != nil {
 		answer, err := l.ask(x)
 		now := l.owner.Lock()
+		if err == nil && l.current == x && l.commandsDue(&answer, now) {
+			now, err = l.syncCommands(x, &answer, now)
+		}
 		switch l.diagnose(err); {
 		case l.current != x: // it was given up on
 			l.stuck--

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/throttle/throttle/budget"
+	"github.com/throttle/throttle/internal/control"
 	"github.com/throttle/throttle/store"
 )
 
@@ -62,6 +63,8 @@ type Owner interface {
 	HostOf(Key) string
 	// PauseLifted says that a budget's pause has been ended early.
 	PauseLifted(Key, budget.Instant)
+	// Commanded gives the operator's pauses, and the scopes that another replica has resumed.
+	Commanded(pauses control.Pauses, resumed []control.Scope, now budget.Instant)
 	// Renumber must rename the rules of [Link.SetUnnamed], by the store's numbers for them.
 	Renumber(numbers []int64)
 }
@@ -93,6 +96,7 @@ type Link struct {
 
 	pauses       map[Key]pause
 	pauseUpdates int
+	commands     commands
 	lifts        int64 // the store's count, when the pauses were last asked about
 
 	// What the next exchange will carry.
@@ -208,5 +212,5 @@ func (l *Link) idle(now instant) bool {
 		return now > l.usedAt+max(reportingLife, l.owner.LongestPeriod())
 	}
 	// Should a pause be lifted, the next call must not be refused for it.
-	return now > l.usedAt+heartbeatLife && (len(l.pauses) == 0 || l.down || l.fault != nil)
+	return now > l.usedAt+heartbeatLife && (len(l.pauses) == 0 && now >= l.commands.storedEnd || l.down || l.fault != nil)
 }

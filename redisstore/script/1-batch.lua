@@ -71,11 +71,10 @@ end
 
 local epoch = tonumber(stored[EPOCH_KEY]) or now
 local RENUMBERED = 7
-local answer = {serial, now, epoch, 0, 0, 0, 0}
+local answer = {serial, now, epoch, 0, 0, readInfo()[LIFT_COUNT], 0}
 if keep > 0 or not stored[EPOCH_KEY] then
   local key = KEYS[EPOCH_KEY]
   redis.call('SET', key, whole(epoch), 'PX', whole(max(keep, redis.call('PTTL', key), 3600e3)))
   answer[4], answer[5] = census()
-  answer[6] = readInfo()[LIFT_COUNT]
 end
 if knownEpoch ~= 0 and knownEpoch ~= epoch then return answer end

@@ -52,7 +52,7 @@ func (x *exchange) count(a *store.Answer) error {
 	}
 	census.dropExpired(x.now)
 	census.join(x.batch.Replica).expires = x.now + censusLife
-	a.Replicas, a.Lifts = len(census), x.dest.liftCount
+	a.Replicas = len(census)
 	for _, p := range census {
 		if p.replica < x.batch.Replica {
 			a.Rank++

@@ -45,7 +45,7 @@ func (x *exchange) run(clock time.Time) (store.Answer, error) {
 	}
 
 	x.now = dest.tick(instant(clock.UnixMicro()) * time.Microsecond)
-	answer := store.Answer{Stamp: store.Stamp(x.now.Microseconds())}
+	answer := store.Answer{Stamp: store.Stamp(x.now.Microseconds()), Lifts: dest.liftCount}
 	if x.batch.Keep > 0 || dest.epoch == 0 {
 		dest.keep(x.batch.Keep)
 		if err := x.count(&answer); err != nil {

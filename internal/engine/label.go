@@ -1,0 +1,120 @@
+package engine
+
+import (
+	"cmp"
+	"strconv"
+
+	"github.com/throttle/throttle/internal/control"
+	"github.com/throttle/throttle/internal/keyhash"
+)
+
+// A gate is found by a hash that is quick, and holds only within the process. People
+// see its label: a hash that is always the same, and is worked out once for each gate.
+
+// Shown returns a label as people see it, or "" for none.
+func Shown(label uint64) string {
+	if label == 0 {
+		return ""
+	}
+	return strconv.FormatUint(label, 16)
+}
+
+// labelGates labels the open gates that are new.
+func (c *Call) labelGates() {
+	for i := range c.charges {
+		if ch := &c.charges[i]; ch.gate.label == 0 && ch.id != 0 {
+			ch.gate.label = c.labelOf(i)
+		}
+	}
+}
+
+func (c *Call) labelOf(i int) (label uint64) {
+	switch ch, d := &c.charges[i], c.dest; {
+	case ch.rule == d.whole:
+		return keyhash.Stable(0, c.host)
+	case ch.rule != d.lanes:
+		return c.labels.Label(ch.rule)
+	case i == 0: // no rule matches, so the lane is the caller's
+		return c.labels.Label(nil)
+	}
+	label = keyhash.Stable(0, c.host)
+	for _, ch := range c.charges[:i] {
+		label = keyhash.Mix(keyhash.Mix(label, ch.rule.salt), ch.gate.label)
+	}
+	return label
+}
+
+// Label labels the budget for key, which no call may have used yet.
+func (r *Rule) Label(key, label uint64) {
+	now := r.dest.lock()
+	defer r.dest.unlock()
+	r.open(key, now).label = label
+}
+
+// fileLessons makes what an answer has taught easy to find: the gates that are
+// paused, and the budgets behind a lane.
+func (a *attempt) fileLessons(now Instant) {
+	lane := a.charges[a.lane].gate
+	for i := range a.charges {
+		ch := &a.charges[i]
+		if l := ch.gate.learned; l != nil && l.Paused(now) {
+			if ch.rule.paused == nil {
+				ch.rule.paused = map[uint64]*gate{}
+			}
+			ch.rule.paused[ch.id] = ch.gate
+		}
+		if lane.learned != nil && ch.gate != lane && ch.gate.lane != lane && a.hasOneLane(ch) {
+			ch.gate.lane = lane
+		}
+	}
+	if lane.learned != nil && lane.learned.drawsOn == nil {
+		lane.learned.drawsOn = a.budgets()
+	}
+}
+
+// hasOneLane reports whether the attempt's other rules do nothing to divide the
+// calls of ch's budget, so that what holds its lane holds that budget.
+func (a *attempt) hasOneLane(ch *charge) bool {
+	for i := range a.charges {
+		if other := &a.charges[i]; other.rule.Narrowness > 0 && (other.id != ch.id || other.rule.Narrowness > ch.rule.Narrowness) {
+			return false
+		}
+	}
+	return ch.rule.Name != "" && (ch.rule.PerHost || !a.policy.Wildcard)
+}
+
+// budgets returns those that the attempt draws on, with the narrowest first.
+func (a *attempt) budgets() []control.Scope {
+	scopes, narrowest := []control.Scope{}, 0
+	for i := range a.charges {
+		if ch := &a.charges[i]; ch.rule.Name != "" {
+			if scopes = append(scopes, a.scopeOf(ch)); ch.rule.Narrowness > narrowest {
+				last := len(scopes) - 1
+				scopes[0], scopes[last], narrowest = scopes[last], scopes[0], ch.rule.Narrowness
+			}
+		}
+	}
+	return scopes
+}
+
+// placeOf returns what to call g: a lane goes by its narrowest budget.
+func (t *table) placeOf(g *gate) control.Scope {
+	s := t.scopeOf(g)
+	switch {
+	case t == t.dest.whole.table:
+		s.Key = 0
+	case g.learned != nil && len(g.learned.drawsOn) > 0 && t == t.dest.lanes.table:
+		s = g.learned.drawsOn[0]
+	}
+	return s
+}
+
+// holdOn returns a Hold that names the scope, and nothing else.
+func (d *Destination) holdOn(s control.Scope) Hold {
+	return Hold{Host: cmp.Or(s.Host, d.host), Rule: d.ruleName(s.Rule), Key: Shown(s.Key)}
+}
+
+// ruleName returns what the rule with that lasting name is called now.
+func (d *Destination) ruleName(lasting string) string {
+	return cmp.Or(d.currentNames[lasting], lasting)
+}

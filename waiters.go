@@ -1,0 +1,133 @@
+package throttle
+
+import (
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/throttle/throttle/internal/engine"
+	"github.com/throttle/throttle/internal/keyhash"
+)
+
+// Cause is the kind of thing that holds a call. It is a string.
+type Cause = engine.Cause
+
+// The causes.
+const (
+	// CauseBudget is a rule's budget that has too little left.
+	CauseBudget = engine.CauseBudget
+	// CausePause is a pause, from [Transport.Pause] or after throttles.
+	CausePause = engine.CausePause
+	// CauseQuota is a count in the provider's responses that has too little left.
+	CauseQuota = engine.CauseQuota
+	// CausePace is calls being spaced out, or let out a few at a time.
+	CausePace = engine.CausePace
+	// CauseRetry is one call's own wait before it is sent again.
+	CauseRetry = engine.CauseRetry
+	// CauseTurn is other calls that go first.
+	CauseTurn = engine.CauseTurn
+	// CauseStore is the Store, which has yet to answer.
+	CauseStore = engine.CauseStore
+)
+
+// Source says who set a [Hold]. It is a string.
+type Source = engine.Source
+
+// The sources.
+const (
+	// Configured is you: a rule, or [Transport.Pause].
+	Configured = engine.Configured
+	// Stated is the provider, in so many words.
+	Stated = engine.Stated
+	// Guessed is the Transport, from the throttles that it has seen.
+	Guessed = engine.Guessed
+)
+
+// Hold is what keeps calls from going. The zero Hold is nothing.
+type Hold struct {
+	Cause  Cause
+	Source Source
+	// Host, Rule and Key say where. Rule is empty for a whole host, and for calls that
+	// no rule matches. Key is a [KeyHash], or empty for all keys.
+	Host, Rule, Key string
+	// Until is the earliest that it ends. It is zero if that depends on an answer.
+	Until time.Time
+}
+
+// WaiterInfo describes a call that waits. It holds no secret.
+type WaiterInfo struct {
+	Host     string
+	Tenant   string // a [KeyHash], or empty
+	Priority Priority
+	Attempts int       // how often it has been sent
+	Since    time.Time // when it began to wait, not counting the time that its attempts took
+	Deadline time.Time // when it stops waiting
+	Hold     Hold      // of all that hold it, the one that lasts longest
+}
+
+// Waiters returns the calls that wait for host, oldest first: at most max, or all of
+// them if max is not above zero. The host may be a wildcard, or "" for every host.
+// Only this process's calls are listed, and none for a host that is not valid.
+func (t *Transport) Waiters(host string, max int) []WaiterInfo { //nolint:revive // the name says it best
+	if max <= 0 {
+		max = math.MaxInt
+	}
+	if strings.TrimSpace(host) != "" {
+		d, host, err := t.anyDestination(host)
+		if err != nil {
+			return nil
+		}
+		return exportWaiters(d.Waiters(d.oneHost(host), nil, max))
+	}
+	var all []WaiterInfo
+	for _, d := range *t.hosts.Load() {
+		all = append(all, exportWaiters(d.Waiters("", nil, max))...)
+	}
+	slices.SortStableFunc(all, func(a, b WaiterInfo) int { return a.Since.Compare(b.Since) })
+	return all[:min(len(all), max)]
+}
+
+func exportWaiters(waiters []engine.Waiter) (infos []WaiterInfo) {
+	for _, w := range waiters {
+		infos = append(infos, WaiterInfo{w.Host, w.Tenant, Priority(w.Priority), w.Attempts, w.Since, w.Deadline, Hold(w.Hold)})
+	}
+	return infos
+}
+
+// KeyHash returns the hash that stands for a key in events, holds and the status page,
+// given a value for each of the rule's Per keys. Given a tenant's name, it returns
+// the hash of that tenant. It is the same in every process, with or without a Store.
+//
+// A token cannot be worked out from its hash, but a short name can be guessed.
+func KeyHash(values ...string) string {
+	var label uint64
+	for _, value := range values {
+		label = keyhash.Stable(label, value)
+	}
+	return engine.Shown(label)
+}
+
+// A keyValue is one of the values that a call was routed by.
+type keyValue struct {
+	rule  *engine.Rule
+	value string
+}
+
+func (c *call) forgetKeys() {
+	clear(c.keys)
+	c.keys = c.keys[:0]
+}
+
+// Label is part of engine.Subject.
+func (c *call) Label(r *engine.Rule) (label uint64) {
+	if r == nil {
+		return c.caller(keyhash.Stable, 0)
+	}
+	for _, k := range c.keys {
+		if k.rule == r {
+			label = keyhash.Stable(label, k.value)
+		}
+	}
+	return label
+}
