@@ -2,6 +2,7 @@
 // what a limit does to traffic.
 //
 //	throttle proxy --config throttle.yaml --listen 127.0.0.1:8080
+//	throttle status --admin 127.0.0.1:8081
 //	throttle simulate --limit 5/60s --edge
 //
 // Run "throttle COMMAND --help" for the flags.
@@ -16,6 +17,9 @@ import (
 
 type commands struct {
 	Proxy      proxyCommand      `cmd:"" help:"Forward HTTP calls to an API, within its limits."`
+	Status     statusCommand     `cmd:"" help:"Show a running proxy's budgets and pauses, and why calls wait."`
+	Pause      pauseCommand      `cmd:"" help:"Hold the calls to a host, or those of a rule or key."`
+	Resume     resumeCommand     `cmd:"" help:"End the pauses of a host, rule or key."`
 	Simulate   simulateCommand   `cmd:"" help:"Show what a limit does to traffic, and when the SDK would finish."`
 	Profile    profileCommand    `cmd:"" help:"Print a built-in profile, to read or to edit."`
 	Completion completionCommand `cmd:"" help:"Print the script that completes commands and flags in a shell."`

@@ -23,7 +23,7 @@ import (
 type proxyCommand struct {
 	Config      string        `short:"c" default:"throttle.yaml" placeholder:"FILE" help:"The rules (default: ${default}). SIGHUP reads them again."`
 	Listen      address       `default:"127.0.0.1:8080" placeholder:"ADDR" help:"Where to take calls (default: ${default})."`
-	Admin       address       `placeholder:"ADDR" help:"Where to serve /healthz and /metrics (default: nowhere)."`
+	Admin       address       `placeholder:"ADDR" help:"Where to serve the status page, pause and resume, /healthz and /metrics (default: nowhere)."`
 	Check       bool          `help:"Check the file and exit."`
 	BodyMemory  byteSize      `default:"256MiB" help:"The most memory held for request bodies."`
 	BodyDisk    byteSize      `default:"4GiB" help:"The most disk held for large request bodies whose calls wait."`
@@ -73,7 +73,9 @@ func (c *proxyCommand) Run() error {
 		}
 		defer store.Close()
 	}
-	p, err := proxy.New(file, proxy.Options{Log: log, BodyMemory: int64(c.BodyMemory), BodyDisk: int64(c.BodyDisk), IdleTimeout: c.IdleTimeout})
+	p, err := proxy.New(file, proxy.Options{
+		Log: log, BodyMemory: int64(c.BodyMemory), BodyDisk: int64(c.BodyDisk), IdleTimeout: c.IdleTimeout, AdminToken: adminToken(),
+	})
 	if err != nil {
 		return err
 	}

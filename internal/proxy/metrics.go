@@ -57,6 +57,8 @@ func ruleDesc(name, help string) *prometheus.Desc {
 	return prometheus.NewDesc("throttle_rule_"+name, help, []string{"host", "rule"}, nil)
 }
 
+const pausedHelp = "Pauses in force, by whether they were configured by an operator, stated by the upstream, or guessed."
+
 var (
 	counts = []count{
 		newCount("sent_total", "Attempts sent.", prometheus.CounterValue,
@@ -72,9 +74,11 @@ var (
 		newCount("waited_seconds_total", "Time waited by the calls that have left the queue.", prometheus.CounterValue,
 			func(c throttle.Counts) float64 { return c.Waited.Seconds() }),
 	}
-	budgetsDesc = ruleDesc("budgets", "Budgets in memory, one for each key.")
-	sizeDesc    = ruleDesc("budget_size", "Units that the budget last charged can hold.")
-	leftDesc    = ruleDesc("budget_left", "Units left in the budget last charged.")
+	pausedDesc     = prometheus.NewDesc("throttle_paused", pausedHelp, []string{"host", "source"}, nil)
+	rulePausedDesc = prometheus.NewDesc("throttle_rule_paused", pausedHelp, []string{"host", "rule", "source"}, nil)
+	budgetsDesc    = ruleDesc("budgets", "Budgets in memory, one for each key.")
+	sizeDesc       = ruleDesc("budget_size", "Units that the budget last charged can hold.")
+	leftDesc       = ruleDesc("budget_left", "Units left in the budget last charged.")
 )
 
 // statsCollector reads a snapshot at each scrape, so that calls pay nothing.
@@ -84,7 +88,13 @@ type statsCollector struct{ transport *throttle.Transport }
 func (statsCollector) Describe(chan<- *prometheus.Desc) {}
 
 func (s statsCollector) Collect(out chan<- prometheus.Metric) {
+	paused := func(desc *prometheus.Desc, p throttle.Paused, labels ...string) {
+		for source, n := range p.All() {
+			out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(n), append(labels, string(source))...)
+		}
+	}
 	for _, d := range s.transport.Stats().Destinations {
+		paused(pausedDesc, d.Paused, d.Host)
 		for _, c := range counts {
 			out <- prometheus.MustNewConstMetric(c.ofHost, c.kind, c.value(d.Counts), d.Host)
 		}
@@ -95,6 +105,7 @@ func (s statsCollector) Collect(out chan<- prometheus.Metric) {
 			gauge := func(desc *prometheus.Desc, value int64) {
 				out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), d.Host, r.Name)
 			}
+			paused(rulePausedDesc, r.Paused, d.Host, r.Name)
 			gauge(budgetsDesc, int64(r.Keys))
 			if limit := r.Usage.Limit; limit.Period() > 0 || limit.CountsInFlight() {
 				gauge(sizeDesc, limit.Size())

@@ -34,6 +34,9 @@ type Options struct {
 	// IdleTimeout bounds how long a client may leave its connection, its request
 	// body or our response without progress.
 	IdleTimeout time.Duration
+	// AdminToken, if set, is needed to pause and resume. Without it, they work only
+	// if the admin address is on loopback.
+	AdminToken string
 }
 
 // Proxy is an http.Handler that forwards to the upstreams of a config file.

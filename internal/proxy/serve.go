@@ -4,12 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"net/http"
 	"time"
-
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/throttle/throttle/internal/defaults"
 )
@@ -22,8 +19,8 @@ const (
 var errCutOff = errors.New("calls were still open at the end of the drain time")
 
 // Serve forwards the requests that come to l until ctx ends, and then drains for
-// at most the given time. admin, which may be nil, gets health and metrics. The
-// proxy takes no calls after Serve has returned.
+// at most the given time. admin, which may be nil, gets the status page, control,
+// health and metrics. The proxy takes no calls after Serve has returned.
 func (p *Proxy) Serve(ctx context.Context, l, admin net.Listener, drain time.Duration) (err error) {
 	// Last of all, so that the store learns of every call that has ended.
 	defer func() { err = errors.Join(err, p.transport.Close()) }()
@@ -45,7 +42,7 @@ func (p *Proxy) Serve(ctx context.Context, l, admin net.Listener, drain time.Dur
 	server := start(l, p)
 	defer server.Close()
 	if admin != nil {
-		defer start(admin, p.adminHandler()).Close()
+		defer start(admin, p.adminHandler(admin.Addr())).Close()
 	}
 	select {
 	case err := <-failed:
@@ -80,19 +77,6 @@ func (p *Proxy) shortenWaits(most time.Duration) error {
 	p.draining.Store(true)
 	p.config.MaxWait = cmp.Or(min(cmp.Or(p.config.MaxWait, defaults.MaxWait), most), -1)
 	return p.transport.Reload(p.config)
-}
-
-func (p *Proxy) adminHandler() http.Handler {
-	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(p.metrics.registry, promhttp.HandlerOpts{}))
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
-		if p.draining.Load() {
-			http.Error(w, "draining", http.StatusServiceUnavailable)
-			return
-		}
-		fmt.Fprintln(w, "ok")
-	})
-	return mux
 }
 
 // An idleListener drops clients that stop reading, which would otherwise hold a

@@ -1,0 +1,61 @@
+//go:build unix
+
+package main
+
+import (
+	"net/http"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/throttle/throttle/internal/redistest"
+)
+
+func TestPauseReachesEveryProxyAndOutlastsThem(t *testing.T) {
+	t.Setenv(tokenVariable, "s3cret")
+	for name, store := range map[string]func(*testing.T) string{
+		"sqlite": func(t *testing.T) string { return "sqlite: " + filepath.Join(t.TempDir(), "db") },
+		"redis": func(t *testing.T) string {
+			return "redis: {timeout: 30s, url: 'redis://" + redistest.Start(t).Addr + "'}"
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			head := serve(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+			_, host, _ := strings.Cut(head, "http://")
+			host, _, _ = strings.Cut(host, "\n")
+			config := tempFile(t, head+"rules: [{name: calls, limit: 100/h}]\n"+store(t))
+			run := func(p *process, want string, args ...string) {
+				t.Helper()
+				out, _ := command(t, append(args, "--admin", p.addresses.Admin)...).CombinedOutput()
+				if !strings.Contains(string(out), want) {
+					t.Errorf("%q printed\n%s\nwant %q", args, out, want)
+				}
+			}
+			wantPasses := func(p *process, want int) {
+				t.Helper()
+				if got := p.passes(1); got != want {
+					t.Errorf("%d calls passed, want %d", got, want)
+				}
+			}
+			first, second := startProxy(t, config), startProxy(t, config)
+			wantPasses(second, 1)
+			run(first, "Paused "+host+" for 1 h", "pause", host)
+			wantPasses(second, 0)
+			first.signal(syscall.SIGKILL)
+			second.signal(syscall.SIGKILL)
+
+			later := startProxy(t, config)
+			wantPasses(later, 0)
+			run(later, "paused by an operator (configured)", "status")
+			run(later, `"Spent":1,"Left":0`, "status", "--json")
+			run(later, "Still paused by an operator: all calls", "resume", host, "--rule", "calls")
+			run(later, "is no upstream's host", "resume", "other.example")
+			run(later, `{"host":"`+host+`"}`, "resume", "--json", host)
+			wantPasses(later, 1)
+			run(&process{addresses: logLine{Admin: later.addresses.Listen}}, "not its --listen", "status")
+			t.Setenv(tokenVariable, "wrong")
+			run(later, "the token is missing or wrong", "pause", host)
+		})
+	}
+}

@@ -1,0 +1,103 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"net/url"
+	"os"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/throttle/throttle"
+	"github.com/throttle/throttle/internal/phrase"
+)
+
+type statusCommand struct {
+	adminClient
+	Key []string `placeholder:"VALUE" sep:"none" help:"Only this tenant, key or hash. Repeat it for each of a rule's keys. Only a hash is sent."`
+	Max int      `default:"5" placeholder:"N" help:"The most rows in each list (default: ${default})."`
+}
+
+func (c *statusCommand) Run() error {
+	query := url.Values{"max": {strconv.Itoa(c.Max)}}
+	if len(c.Key) > 0 {
+		query.Add("key", throttle.KeyHash(c.Key...))
+		if _, err := strconv.ParseUint(c.Key[0], 16, 64); err == nil {
+			query.Add("key", c.Key[0])
+		}
+	}
+	return ask(c.adminClient, "/status?"+query.Encode(), nil, func(s throttle.Status) error {
+		out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+		for i, d := range s.Destinations {
+			if i > 0 {
+				fmt.Fprintln(out)
+			}
+			c.print(out, &d, s.Time)
+		}
+		return out.Flush()
+	})
+}
+
+func (c *statusCommand) print(out io.Writer, d *throttle.DestinationStatus, now time.Time) {
+	row := func(cells ...string) { fmt.Fprintln(out, strings.TrimRight("  "+strings.Join(cells, "\t"), "\t")) }
+	refills := func(t time.Time) string {
+		if t.IsZero() {
+			return ""
+		}
+		return "refills " + phrase.In(now, t)
+	}
+	held := func(label string, h throttle.Hold) {
+		left := phrase.Left(now, h.Until)
+		if left != "" {
+			left += " to go"
+		}
+		row(label, place(d.Host, h.Host, h.Rule, h.Key), fmt.Sprintf("%s (%s)", phrase.Why(h), h.Source), left)
+	}
+	n := humanize.Comma
+	fmt.Fprintf(out, "%s: %s sent, %s throttled, %s refused, %s waiting\n", d.Host, n(d.Sent), n(d.Throttled), n(d.Refused), n(d.Waiting))
+	if d.StoreError != "" {
+		row("The store does not answer, so these budgets are this proxy's alone: " + d.StoreError)
+	}
+	if d.NeverMatched {
+		row("No call has matched these rules. Check the host and the base path.")
+	}
+	for _, h := range d.Pauses {
+		held("paused", h)
+	}
+	if len(c.Key) > 0 {
+		for _, w := range d.Waiters {
+			held("waited "+phrase.Span(now.Sub(w.Since)), w.Hold)
+		}
+	} else {
+		for _, h := range d.Held {
+			held(n(int64(h.Calls))+" waiting", h.Hold)
+		}
+	}
+	for _, r := range d.Rules {
+		for _, b := range r.Budgets {
+			spent, next := b.Limit, refills(b.NextRefill)
+			if b.Size > 0 {
+				spent = fmt.Sprintf("%s of %s spent", n(b.Spent), n(b.Size))
+			}
+			if b.Hold.Cause == throttle.CausePause {
+				next = "paused"
+			}
+			row(strings.TrimSpace(b.Plan+" budget"), place(d.Host, b.Host, r.Name, b.Key), spent, next)
+		}
+		if more := r.Keys - len(r.Budgets); more > 0 && len(r.Per) > 0 && len(c.Key) == 0 {
+			row("budget", r.Name, n(int64(more))+" more, none fuller")
+		}
+	}
+	for _, l := range d.Lessons {
+		row("learned", place(d.Host, l.Host, l.Rule, l.Key), fmt.Sprintf("%s (%s)", l.Detail, l.Source), refills(l.Until))
+	}
+}
+
+func place(destination, host, rule, key string) string {
+	return strings.TrimSpace(phrase.Where(destination, cmp.Or(host, destination), rule, key) + " " + key)
+}

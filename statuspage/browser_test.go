@@ -1,0 +1,125 @@
+package statuspage_test
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/throttle/throttle"
+	"github.com/throttle/throttle/statuspage"
+)
+
+var screenshots = flag.String("screenshots", "", "a directory for pictures of the page")
+
+// chromium runs the browser, headless and off the network, and returns what it prints.
+func chromium(t *testing.T, args ...string) string {
+	t.Helper()
+	path, err := exec.LookPath("chromium")
+	if err != nil && os.Getenv("CI") == "" {
+		t.Skip("chromium is not on PATH")
+	}
+	args = append(args, "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
+		"--disable-component-update", "--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--user-data-dir="+t.TempDir())
+	if os.Geteuid() == 0 {
+		args = append(args, "--no-sandbox")
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
+	defer cancel()
+	var log strings.Builder
+	cmd := exec.CommandContext(ctx, path, args...)
+	cmd.Stderr = &log
+	out, err := cmd.Output()
+	if err != nil {
+		t.Fatalf("chromium: %v\n%s", err, &log)
+	}
+	return string(out)
+}
+
+func replay(page *httptest.ResponseRecorder) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		maps.Copy(w.Header(), page.Header())
+		_, _ = w.Write(page.Body.Bytes())
+	}
+}
+
+// driver uses the page as a person would, in frames as narrow as a phone.
+const driver = `<!doctype html><body>
+<iframe src="/debug/throttle" width="360"></iframe><iframe src="/busy" width="360"></iframe>
+<script>
+const say = (what, ok) => document.body.append(what + (ok ? " ok. " : " FAILED. "));
+async function until(what, done) {
+  for (let i = 0; i < 100 && !done(); i++) await new Promise(wake => setTimeout(wake, 100));
+  say(what, done());
+}
+onload = async () => {
+  const [page, busy] = [frames[0].document, frames[1].document];
+  const text = () => page.querySelector("main").textContent, bars = () => page.querySelectorAll("progress").length;
+  say("styled", getComputedStyle(busy.querySelector("header")).display == "flex");
+  say("fits", busy.documentElement.scrollWidth <= busy.documentElement.clientWidth);
+  await fetch("/pause");
+  await until("refreshes", () => text().includes("paused by an operator"));
+  say("escapes", text().includes("<img src=x") && !page.querySelector("img") && page.title == "throttle status");
+  const find = page.getElementById("find");
+  find.value = " 42 ";
+  find.dispatchEvent(new Event("input"));
+  await until("finds", () => bars() == 1 && text().includes("%s"));
+  say("self-contained", frames[0].performance.getEntriesByType("resource").every(r => r.name == frames[0].location.href));
+  await fetch("/stop");
+  await until("warns", () => !page.getElementById("stale").hidden && bars() == 1);
+};
+</script>`
+
+func TestInABrowser(t *testing.T) {
+	tr, mux := withKeys(100), http.NewServeMux()
+	var stopped atomic.Bool
+	mux.HandleFunc("/{$}", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintf(w, driver, throttle.KeyHash("42")) })
+	mux.Handle("/busy", replay(busyScene(t)))
+	mux.HandleFunc("/stop", func(http.ResponseWriter, *http.Request) { stopped.Store(true) })
+	mux.HandleFunc("/pause", func(_ http.ResponseWriter, r *http.Request) {
+		must(0, tr.Pause(r.Context(), throttle.Budget{Host: "api.example.com"}, time.Hour))
+	})
+	mux.HandleFunc("/debug/throttle", func(w http.ResponseWriter, r *http.Request) {
+		if stopped.Load() {
+			w.WriteHeader(http.StatusBadGateway)
+			return
+		}
+		statuspage.Handler(tr).ServeHTTP(w, r)
+	})
+	server := httptest.NewServer(mux)
+	defer server.Close()
+	_, report, _ := strings.Cut(chromium(t, "--dump-dom", "--virtual-time-budget=40000", server.URL), "</script>")
+	if want := "styled ok. fits ok. refreshes ok. escapes ok. finds ok. self-contained ok. warns ok."; !strings.Contains(report, want) {
+		t.Errorf("got %q", report)
+	}
+}
+
+// TestScreenshots makes docs/img/status-page.png, and pictures to judge a change by.
+func TestScreenshots(t *testing.T) {
+	if *screenshots == "" {
+		t.Skip("needs -screenshots")
+	}
+	mux := http.NewServeMux()
+	mux.Handle("/", replay(busyScene(t)))
+	mux.HandleFunc("/phone", func(w http.ResponseWriter, _ *http.Request) { // no window is so narrow
+		_, _ = io.WriteString(w, `<!doctype html><body style="margin:0"><iframe src="/" width="375" height="1700" style="border:0"></iframe>`)
+	})
+	server := httptest.NewServer(mux)
+	defer server.Close()
+	for name, args := range map[string][]string{
+		"status-page.png": {"--window-size=1100,930", server.URL},
+		"phone-dark.png":  {"--window-size=500,1700", "--force-dark-mode", server.URL + "/phone"},
+	} {
+		chromium(t, append(args, "--hide-scrollbars", "--screenshot="+filepath.Join(*screenshots, name))...)
+	}
+}
