@@ -35,3 +35,21 @@ func TestKnownBacklogWhenTheWayOutVaries(t *testing.T) {
 		}))
 	}
 }
+
+func TestSmallBurstsAndShortWindows(t *testing.T) {
+	o := standard("bucket|counter")
+	plain := measureTight(t, o, clients.RateOne)
+	for i, r := range measureTight(t, o, clients.Ours) {
+		atLeast(t, r.cell.String()+": share of the plain client's use", r.use/plain[i].use, 0.84)
+		// Where both pace evenly their 429s differ by chance.
+		atMost(t, r.cell.String()+": 429s", float64(r.Throttled), float64(plain[i].Throttled+10))
+		atMost(t, r.cell.String()+": lost", float64(r.Lost), 0)
+	}
+}
+
+func TestLeakyBucketAllowsForJitter(t *testing.T) {
+	all := measureTight(t, standard("leaky"), clients.Ours)
+	atMost(t, "429s per 1,000", suite.ColumnOf(all, perThousand).Mean(), 15)
+	atLeast(t, "use", suite.ColumnOf(all, use).Min(), 0.14)
+	atMost(t, "lost", suite.ColumnOf(all, lost).Sum(), 0)
+}

@@ -13,6 +13,9 @@ const (
 	tripsToTrust = 20
 	tripsInBatch = 32
 	neighbours   = 3
+	// A call is overtaken by more than so many times the jitter less than once in 100.
+	jitters   = 3
+	mostSlack = 300 * time.Millisecond
 )
 
 // The calls of a first burst can all be held up in our own process, which makes
@@ -32,6 +35,10 @@ type Network struct {
 	quick    time.Duration // what the quickest of each batch of them tends to be
 	inBatch  time.Duration // the quickest of this batch
 	spread   time.Duration // how much longer than the quickest they have lately been
+
+	// A refusal takes the provider no time, so refusals show the network alone.
+	lastRefusal time.Duration // its round trip
+	jitter      time.Duration // the mean difference from one such round trip to the next
 }
 
 // Observe records a round trip that ended now.
@@ -43,6 +50,7 @@ func (n *Network) Observe(now budget.Instant, roundTrip time.Duration) {
 	if n.trips == 0 || roundTrip < n.quickest {
 		n.quickest = roundTrip
 	}
+	n.jitter -= n.jitter / 2000 // or too high a figure would draw no refusal to correct it
 	n.spread = max(n.spread-n.spread/256, roundTrip-n.quickest)
 	if n.trips%tripsInBatch == 0 || roundTrip < n.inBatch {
 		n.inBatch = roundTrip
@@ -52,6 +60,16 @@ func (n *Network) Observe(now budget.Instant, roundTrip time.Duration) {
 		n.quick += min((n.inBatch-n.quick)/2, (n.inBatch-n.quick)/8)
 		n.quick = min(max(n.quick, n.quickest), n.quickest+n.quickest/4)
 	}
+}
+
+// ObserveRefusal records the round trip of a throttled call.
+func (n *Network) ObserveRefusal(roundTrip time.Duration) {
+	if n.lastRefusal > 0 {
+		// A stall is too rare to allow for, so one difference counts only so much.
+		difference := min((roundTrip - n.lastRefusal).Abs(), jitters*n.jitter+10*time.Millisecond)
+		n.jitter += (difference - n.jitter) / 8
+	}
+	n.lastRefusal = roundTrip
 }
 
 // Fastest returns a time that every round trip can be counted on to take.
@@ -69,11 +87,11 @@ func (n *Network) Fastest() time.Duration {
 
 // Slack returns the longest that a call is assumed to take to arrive, once written.
 // Without a burst any slack lowers the rate, so there it is only as much as round
-// trips really vary.
+// trips really vary. It is more than one interval only once refusals show the need.
 func (n *Network) Slack(limit *budget.Limit) time.Duration {
 	slack := limit.Slack()
 	if limit.Shape() == budget.Bucket && limit.Size() == 1 && n.trips >= tripsToTrust {
-		return min(max(n.spread, slack/16), slack)
+		return min(max(n.spread, slack/16), max(slack, min(jitters*n.jitter, mostSlack)))
 	}
 	return slack
 }

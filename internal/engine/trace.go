@@ -45,9 +45,13 @@ func (t *Trace) expect(written bool) {
 }
 
 // timeTrip takes in the round trip of a call that is answered now.
-func (c *Call) timeTrip(now Instant) {
+func (c *Call) timeTrip(now Instant, throttled bool) {
 	n := &c.dest.network
-	n.Observe(now, now-c.sentAt)
+	if throttled {
+		n.ObserveRefusal(now - c.sentAt)
+	} else {
+		n.Observe(now, now-c.sentAt)
+	}
 	if c.trace != nil {
 		// What was learned while an untraced call was out may include the same slow dial.
 		if n.Silent = !c.trace.heard; !n.Silent {
