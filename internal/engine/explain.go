@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"maps"
 	"runtime"
 	"slices"
@@ -217,15 +216,9 @@ func (d *Destination) breathe(step int) Instant {
 // It takes the lock, a batch at a time.
 func (d *Destination) eachWaiter(visit func(w *waiter, h hold, now Instant) bool) {
 	d.lock()
-	queued, all := d.queue.DueBefore(never), slices.Clone(d.resting)
-	for claimant := range d.link.Claimants() {
-		all = append(all, claimant.(*waiter))
-	}
+	all := d.unsortedWaiters()
 	d.unlock()
-	for _, w := range queued {
-		all = append(all, w.Call.(*waiter))
-	}
-	slices.SortFunc(all, func(a, b *waiter) int { return cmp.Compare(a.Ticket, b.Ticket) })
+	oldestFirst(all)
 
 	type laneID struct {
 		gates    uint64

@@ -1,7 +1,7 @@
 package engine
 
 // Forget clears all that was learned: pauses, pace and quotas. Given a host under a
-// wildcard, it leaves what concerns other hosts too.
+// wildcard, it leaves what concerns other hosts too. Pauses in a store need LiftPauses.
 func (d *Destination) Forget(host string) {
 	now := d.lock()
 	defer d.unlock()
@@ -9,9 +9,6 @@ func (d *Destination) Forget(host string) {
 		for id, g := range table.all() {
 			if g.learned == nil || !g.servesOnly(host) {
 				continue
-			}
-			if d.link != nil && g.learned.Paused(now) {
-				d.link.Pause(table.key(id), 0, now)
 			}
 			g.learned = nil
 			table.open(id, now)

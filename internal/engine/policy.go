@@ -116,7 +116,7 @@ func (d *Destination) Enforce(p *Policy, publish func()) {
 // reroute sends the waiters that a change concerns to be routed again.
 func (d *Destination) reroute(concerns func(*Call) bool, now Instant) {
 	for _, w := range d.waiters() {
-		if concerns(w.call) {
+		if w.waiting() && concerns(w.call) { // one that the store sends back is routed again then
 			d.regroup(1, now)
 			w.dismiss(ErrRerouted, now)
 		}
@@ -137,7 +137,7 @@ func (r *Rule) SetLimit(key uint64, limit budget.Limit) {
 	}
 	if g := r.open(key, now); g.users > 0 && g.meter.Limit().Size() < before {
 		for _, w := range d.waiters() {
-			if err := w.call.tooCostly(now); err != nil {
+			if err := w.call.tooCostly(now); err != nil && w.waiting() {
 				w.reject(err, now)
 			}
 		}

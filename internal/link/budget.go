@@ -16,12 +16,12 @@ type Budget struct {
 	spent  int64 // by all the replicas, when last seen
 	seenAt instant
 
-	// Claims that are sure to be denied are not made: none that needs as much as
-	// the last denied one until its wait is over, and only so many at once.
+	// A claim that is sure to be denied is not made. At most mayAsk are open at once,
+	// and none for deniedNeed units or more is made before askAgainAt.
 	asking, mayAsk int64
 	deniedNeed     int64
 	deniedUntil    instant
-	askAgainAt     instant // sooner, in case another replica gives units back
+	askAgainAt     instant // before deniedUntil, in case another replica gives units back
 	deniedSince    instant // zero if the last claim was granted
 	contendedAt    instant // when another replica last stood in line
 

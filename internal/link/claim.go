@@ -198,7 +198,7 @@ func (l *Link) granted(s *Stake, d *store.Draw) {
 	if s.slot {
 		l.slots[s.Key] += d.Units
 	} else {
-		// While little of a budget is spent, a late date costs less than correcting it.
+		// While little of a budget is spent, the cautious date does no harm, and saves an update.
 		s.precise = b.spent > d.Limit.Size()/8
 	}
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/throttle/throttle/budget"
 )
 
-// freshFor is how long before an outage a budget may have been seen, for the
-// other replicas not to have spent much of it since.
+// freshFor is how long what the store said of a budget can be relied on. After
+// that, the other replicas may have spent much of it.
 const freshFor = 3 * Heartbeat
 
 // A fallback is this replica's share of one budget during an outage.
@@ -23,7 +23,7 @@ type fallback struct {
 	turns bool
 }
 
-// A fallbackHold is a call's hold on what stands in for the store.
+// A fallbackHold is what a call has taken from its replica's share.
 type fallbackHold struct {
 	meter *budget.Meter // its replica's share
 	hold  budget.Hold
@@ -70,7 +70,7 @@ func (f *fallback) inherit(b *Budget, downAt, now instant) {
 		f.share.Charge(b.seenAt, mine)
 		f.share.Charge(downAt, size-1-f.share.Spent(downAt))
 		return
-	case stale: // so that the share goes out as fast as unknown spending comes back
+	case stale: // spending may be unknown, so the share is spread over one period
 		f.evenUntil = downAt + f.whole.Period()
 	case shape == budget.Counter: // the window before counts too, and is unknown
 		f.share.Charge(b.seenAt-f.whole.Period(), size-mine)
@@ -132,10 +132,10 @@ func timeFor(units int64, limit *budget.Limit) time.Duration {
 	return time.Duration(min(float64(units)*float64(time.Second)/limit.Rate(), float64(365*24*time.Hour)))
 }
 
-// Bypass lets a call go while the store is down, charging what stands in for it.
+// Bypass lets a call go while the store is down, and charges this replica's share.
 func (l *Link) Bypass(stakes []Stake, now budget.Instant) { l.takeFallback(stakes, now) }
 
-// takeFallback charges what stands in for the store, unless that has been done.
+// takeFallback charges this replica's share, unless that has been done.
 func (l *Link) takeFallback(stakes []Stake, now instant) {
 	if !l.down && !l.sharing(now) {
 		return

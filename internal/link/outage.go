@@ -67,8 +67,8 @@ func (l *Link) counted(a *store.Answer, now instant) {
 	}
 }
 
-// diagnose takes in how an exchange ended, however late. A fault is no outage:
-// every call asks the store, and so hears of it.
+// diagnose notes whether an exchange, however late, ended in a set-up error. That
+// is no outage: every call goes on asking the store, and so gets the error.
 func (l *Link) diagnose(err error) {
 	if l.fault = nil; errors.Is(err, budget.ErrStoreSetup) {
 		l.fault, l.down = err, false
@@ -122,9 +122,9 @@ func (l *Link) Replay(b *Budget, lost bool, now budget.Instant) {
 	b.unreported, b.askAgainAt = nil, 0
 }
 
-// reportShortfall charges a bucket with what this replica's share lacks. By the
-// replica's spending alone the bucket has refilled, but the others used that
-// refill. The units are held until all are back, or the store would refill them too.
+// reportShortfall charges a bucket with what this replica's share has not refilled.
+// The store would otherwise think that it refilled during the outage, when the
+// replicas were using that refill. The charge lasts until all of them are back.
 func (l *Link) reportShortfall(b *Budget, now instant) {
 	limit := b.meter.Limit()
 	used := b.fallback != nil && b.fallback.outage == l.outages || l.downAt-b.seenAt <= freshFor
