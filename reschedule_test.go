@@ -125,7 +125,7 @@ func TestBacklogHoldsUpNoOtherTenantOrPriority(t *testing.T) {
 		big := throttle.WithTenant(asJob, "big")
 		r.spend(big, "/", 10)
 		for range 500 {
-			r.refusalOf(big, "/")
+			r.comesBackIn(big, "/")
 		}
 		r.wantBetween("the backlog", r.comesBackIn(big, "/"), 47*day, 51*day)
 		r.wantBetween("another tenant", r.comesBackIn(throttle.WithTenant(asJob, "small"), "/"), sec, 2*sec)
@@ -137,7 +137,7 @@ func TestBookingsOfJobsThatNeverReturnAreForgotten(t *testing.T) {
 	run(t, withLimit(budget.SlidingWindow(50, time.Hour)), func(r *rig) {
 		r.spend(asJob, "/", 50)
 		for range 1000 {
-			r.refusalOf(asJob, "/")
+			r.comesBackIn(asJob, "/")
 		}
 		r.sleepUntil(2 * time.Hour)
 		r.spend(asJob, "/", 50)
@@ -260,7 +260,7 @@ func TestFirstWaitEndsOnceACallHasGone(t *testing.T) {
 		job := func() context.Context { return throttle.WithTenant(throttle.WithFirstWait(r.Context(), 0), "a") }
 		r.spend(job(), "/", 3)
 		r.wantBetween("three calls of one job", r.elapsed(), 2*sec, 3*sec)
-		r.refusalOf(job(), "/")
+		_ = r.refusalOf(job(), "/")
 		r.spend(throttle.WithMaxWait(job(), time.Minute), "/", 1)
 	})
 }
@@ -297,7 +297,7 @@ func TestBacklogUnderALimitThatNoRuleStates(t *testing.T) {
 					const jobs = 2000
 					cfg.Base = throttletest.New(c.provider)
 					run(t, cfg, func(r *rig) {
-						result := jobtest.Backlog{Jobs: jobs, Workers: 100, MaxRuns: 20 * jobs, Work: func(_, job int) time.Time {
+						result := jobtest.Backlog{Jobs: jobs, Workers: 100, MaxRuns: 20 * jobs, Work: func(int, int) time.Time {
 							return jobtest.Rescheduled(throttle.WithMaxWait(r.Context(), wait), func(ctx context.Context) {
 								if resp, err := r.RoundTrip(request(ctx, "POST /", nil)); err == nil {
 									resp.Body.Close()

@@ -80,8 +80,9 @@ func (c *campaign) work(ctx context.Context) (left, failed int, err error) {
 	}
 	defer func() { err = errors.Join(err, c.sender.client.Stop(lasting)) }()
 
-	refresh, urgent := time.Tick(250*time.Millisecond), time.Tick(c.urgentEvery)
+	urgent := time.Tick(c.urgentEvery)
 	for {
+		start := time.Now()
 		if left, failed, err = c.jobs.count(lasting); err != nil {
 			return left, failed, err
 		}
@@ -92,8 +93,10 @@ func (c *campaign) work(ctx context.Context) (left, failed int, err error) {
 		if progress.show(left, c.quota.finish(time.Now(), left, int(today.Spent))); left == 0 {
 			return 0, failed, nil
 		}
+		// To count a long backlog takes a while, in which River cannot use the database.
+		refresh := min(max(250*time.Millisecond, 10*time.Since(start)), 5*time.Second)
 		select {
-		case <-refresh:
+		case <-time.After(refresh):
 		case <-urgent:
 			if _, err := c.sender.client.Insert(lasting, push{Token: "on-call-1", Text: "Your code is 4821.", Urgent: true}, nil); err != nil {
 				return left, failed, err
