@@ -13,7 +13,7 @@ func TestOnlyJitterInRefusalsWidensTheSlack(t *testing.T) {
 	for jitter, want := range map[time.Duration]time.Duration{0: 10 * ms, 12 * ms: 36 * ms} {
 		var n Network
 		for i := range time.Duration(100) {
-			n.Observe(i*time.Second, 100*ms + i%2*200*ms)
+			n.Observe(i*time.Second, 100*ms+i%2*200*ms)
 			n.ObserveRefusal(80*ms + i%2*jitter)
 		}
 		if got := n.Slack(&leaky); (got - want).Abs() > ms {
