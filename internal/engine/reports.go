@@ -99,9 +99,10 @@ func (a *attempt) follow(ch *charge, q Quota, v *Outcome, now Instant) {
 	// A fixed window can be spent whole at each reset, if this is its reset.
 	limit := g.meter.Limit()
 	same := ch.isNamed(q.Rule) || ch.rule.Unit == q.Unit && max(q.Window, reported.Longest) >= limit.Period()*9/10
-	// One that comes soon after the last is that one again, from headers that lag.
+	// One that comes soon after the last is that one again, from headers that lag. With a
+	// short window there is no telling.
 	l := g.learned
-	stale := now >= l.resetAt && reported.ResetAt < l.resetAt+limit.Period()*6/10
+	stale := !report.Tied && limit.Period() <= 2*time.Second || now >= l.resetAt && reported.ResetAt < l.resetAt+limit.Period()*6/10
 	if reported.ResetAt > now && !throttled && same && !stale && limit.Size() == q.Limit && g.meter.ResetsAt(reported.ResetAt) {
 		if l.resetAt = reported.ResetAt; a.dest.link != nil {
 			a.dest.link.Reset(ch.key(), limit, reported.ResetAt, now)

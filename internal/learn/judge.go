@@ -29,9 +29,8 @@ type Refusal struct {
 	SentAt  Instant
 	Wait    time.Duration // what the provider stated; zero if it did not
 	Scope   Scope
-	Second  bool
-	Crowded bool
-	Repeat  bool // the call had been refused before
+	Attempt int  // from 1
+	Crowded bool // other calls were waiting already
 	// Explained says that the cause is known, so the pace is not to blame.
 	Explained bool
 	// Learn is false to do no more than the provider asks.
@@ -43,42 +42,26 @@ func (s *State) Refused(now Instant, r Refusal, call Call) (paused bool) {
 	p, who := &s.pause, call.Identity()
 	first := s.refusedAt == 0 || now-s.refusedAt > quietSpell
 	p.on = s.Paused(now)
-	s.refusedAt, r.Wait = now, Believed(r.Wait)
+	s.refusedAt, s.wide, r.Wait = now, r.Scope == Wider, Believed(r.Wait)
 
-	// These say nothing about other calls.
 	ownFault := r.Scope == Lane && s.suspects.blame(who, s.traffic)
-	if r.Scope != Named && (!p.on && r.SentAt < s.decidedAt || ownFault && !(p.on && r.probe)) {
+	switch {
+	case r.Scope == Named:
+	case !p.on && r.SentAt < s.decidedAt, ownFault && (!p.on || !r.probe):
 		return false
-	}
-	if r.Scope != Named && s.inFlight.explains() {
+	case s.inFlight.explains():
 		s.decidedAt = now
 		return false
 	}
-
-	chance, run := s.record.chance(0, 0, s.scatter.noise), false
-	if r.sample {
-		s.record.add(r.number)
-		least := 2
-		if r.Scope == Wider {
-			least = lanesToWiden
-		}
-		chance, run = s.record.run(least, s.scatter.noise)
-		if r.Learn && !r.Explained && (r.Scope != Wider || r.Wait <= shortWait) {
-			s.scatter.add(now, r, &s.pace)
-		}
-	} else if r.Second && !p.on && r.Wait <= shortWait {
-		s.scatter.retract()
-	}
-	if ownFault { // a probe, whose refusal tells nothing
-		r.Repeat, r.Wait = true, min(r.Wait, p.wait)
-	}
-
+	chance, run := s.weigh(now, r)
 	if !p.on {
-		if !run && r.Scope != Named && (!first || r.Scope == Wider) {
+		if paused = run || r.Scope == Named || first && r.Scope == Lane; !paused {
 			return false
 		}
-		paused = true
 		p.begin(now, r, chance, s.traffic)
+	}
+	if ownFault { // a probe, whose refusal neither confirms the pause nor ends it
+		r.Attempt, r.Wait = max(r.Attempt, 2), min(r.Wait, p.wait)
 	}
 	p.run, p.explained = p.run || run, p.explained || r.Explained || !r.Learn
 	if p.refused(now, r, who, s.traffic); p.run && r.probe && r.Learn && s.inFlight.suspect(s.traffic) {
@@ -88,18 +71,33 @@ func (s *State) Refused(now Instant, r Refusal, call Call) (paused bool) {
 	return paused
 }
 
-// Limits are the configured limits on some traffic.
-type Limits struct {
-	Any       bool // some rule sets a rate
-	Published float64
-	Rate      float64 // the calls a second that the rules held it to; zero if they did not
+// weigh adds a refusal to the evidence. It returns how likely a call is to be
+// refused for a reason of its own, and whether this one completes a run.
+func (s *State) weigh(now Instant, r Refusal) (chance float64, run bool) {
+	if !r.sample {
+		if r.Attempt == 2 && !s.pause.on && r.Wait <= shortWait {
+			s.scatter.retract()
+		}
+		return s.record.chance(0, 0, s.scatter.noise), false
+	}
+	if r.Learn && !r.Explained && (!s.wide || r.Wait <= shortWait) {
+		s.observe(now, r.number)
+		s.scatter.add(now, r, r.Wait <= shortWait || s.pace.basis == proved)
+		s.stalls.waitUntil = now + r.Wait
+	}
+	least := 2
+	if s.wide {
+		least = lanesToWiden
+	}
+	s.record.add(r.number)
+	return s.record.run(least, s.scatter.noise)
 }
 
 // Passed is what a call that passed has led to.
 type Passed struct {
 	Resumed   bool
-	Recovered bool    // from a long time in which the lane accepted nothing
-	Pace      float64 // calls a second, if a new pace was set
+	Recovered bool // from a long time in which the lane accepted nothing
+	Paced     bool // a new pace was set
 }
 
 // Passed takes in a call that was not refused, after [Traffic.Pass].
@@ -112,8 +110,7 @@ func (s *State) Passed(now Instant, sending Sending, sentAt Instant, call Call, 
 			s.suspects = nil
 		}
 	}
-	p := &s.pause
-	if p.on {
+	if p := &s.pause; p.on {
 		if news.Resumed = p.passed(now, sending); !news.Resumed {
 			return news
 		}
@@ -125,7 +122,7 @@ func (s *State) Passed(now Instant, sending Sending, sentAt Instant, call Call, 
 		}
 	}
 	if s.scatter.pending != 0 && sentAt >= s.scatter.pending {
-		news.Pace = s.afterScatter(now, sentAt, limits)
+		news.Paced = s.afterScatter(now, sentAt, limits())
 	}
 	return news
 }

@@ -43,8 +43,6 @@ type Retry struct {
 	Refusals int           // so far
 	Last     bool          // it has no attempt left
 	Wait     time.Duration // what the provider stated; zero if it did not
-	// Alone says that no call of its lane has passed since it was last sent.
-	Alone bool
 	// Outage says that lanes which used to accept calls are refusing them too, and
 	// Working that the host has accepted some.
 	Outage, Working bool
@@ -58,12 +56,14 @@ func (s *State) Rest(now Instant, r Retry) (time.Duration, bool) {
 	if s.traffic.passed == 0 && s.pause.on && s.pause.agreeing > 1 && !r.Outage && (stated == 0 && (r.Last || now < p.vainUntil) || r.Working && lasting > time.Minute && s.pause.outlasts(lasting, 0)) {
 		p.hopeless, s.pause.confirmed = true, true
 	}
-	inVain := now < p.vainUntil && !(s.pause.on && s.pause.run && s.traffic.passed > 0)
+	// Where many calls are being refused, one that was lost does not show that waiting is useless.
+	limited := s.traffic.passed > 0 && (s.pause.on && s.pause.run || s.findingLimit(now) || s.scatter.excess > excessToStart && s.scatter.share() > mostNoise)
+	inVain := now < p.vainUntil && !limited
 	switch {
 	case r.Last || p.hopeless:
 		p.vainUntil = now + quietSpell
 		return stated, false
-	case stated > 0 && !s.findingLimit(now) && (inVain || !r.Alone):
+	case stated > 0 && inVain:
 		return stated, true
 	case stated > 0: // which has been too short before
 		return max(stated, patient(r.Refusals-1)), true
@@ -76,9 +76,6 @@ func (s *State) Rest(now Instant, r Retry) (time.Duration, bool) {
 // Hopeless reports whether the lane has never accepted a call, although calls have
 // waited long. Its calls then do not wait: one goes at the end of each pause, once.
 func (s *State) Hopeless(now Instant) bool { return s.patience.hopeless && s.Paused(now) }
-
-// Passes returns a count that grows with each call that passes.
-func (t *Traffic) Passes() uint32 { return t.passed }
 
 // BusyWait returns how long a call waits that has been turned away so many times
 // for a reason of its own. stated is the provider's wait, or zero.

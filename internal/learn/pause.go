@@ -74,41 +74,54 @@ func (p *pause) refused(now Instant, r Refusal, who Identity, t *Traffic) {
 	if p.refusals++; after(r.number, p.latest) {
 		p.latest = r.number
 	}
-	p.probeRefused = p.probeRefused || r.probe
-	if !r.Repeat && (r.probe || !p.wide || p.refusals == 1) {
+	leads := r.probe || p.refusals == 1 // the others were in flight already
+	if p.probeRefused = p.probeRefused || r.probe; r.Attempt == 1 && (leads || !p.wide) {
 		p.agreeing++
 	}
-	// Calls that are told very different waits are not refused for one reason.
-	if longer, shorter := max(r.Wait, p.wait), min(r.Wait, p.wait); p.refusals > 1 && longer > 2*shorter+longestUntested && r.Scope != Named && r.Learn {
+	if p.disagrees(r) {
 		if r.Wait < p.wait && p.confirmed && now < p.until {
 			return
 		}
-		p.agreeing, p.confirmed, p.statedUntil, p.longest = 1, false, 0, 0
-		p.until = min(p.until, now+testGap)
+		p.agreeing, p.confirmed, p.statedUntil, p.longest, p.until = 1, false, 0, 0, min(p.until, now+testGap)
 	}
-	wait := r.Wait
-	p.wait, p.longest = wait, max(p.longest, wait)
-	if wait == 0 && (r.probe || p.refusals == 1) {
-		wait = p.backoff.NextBackOff()
+	p.wait, p.longest = r.Wait, max(p.longest, r.Wait)
+
+	hold := r.Wait
+	if hold == 0 && leads {
+		hold = p.backoff.NextBackOff()
 	}
-	// Calls still in flight may yet pass, unless this one went after them.
-	if (p.agreeing > 2 || p.agreeing > 1 && r.Wait > 0) && (r.probe || t.Flying == 0) {
-		p.confirmed = p.confirmed || math.Pow(p.chance/3, float64(p.agreeing-1))*float64(wait) <= float64(tolerableWaste)
-	}
-	p.confirmed = p.confirmed || r.Scope == Named || !r.Learn && r.Wait > 0
+	p.confirmed = p.confirmed || p.confirms(r, hold, t)
 	if r.Wait > 0 {
 		if p.statedUntil, p.target = max(p.statedUntil, now+r.Wait), who.Target; who.Opaque && p.doubted || p.wide {
 			p.target = 0
 		}
-		if !p.confirmed && (r.Wait > p.untested() || r.Repeat && p.agreeing <= 1) {
-			wait = min(wait, testGap)
+		if !p.confirmed && (r.Wait > p.untested() || r.Attempt > 1 && p.agreeing <= 1) {
+			hold = min(hold, testGap)
 		}
 	}
-	if r.probe || p.refusals == 1 {
-		// Jitter keeps processes that were throttled together from probing together.
-		wait += rand.N(1 + min(wait/50, time.Second))
+	if leads { // jitter keeps processes that were throttled together from probing together
+		hold += rand.N(1 + min(hold/50, time.Second))
 	}
-	p.until = max(p.until, now+wait)
+	p.until = max(p.until, now+hold)
+}
+
+// disagrees reports whether r was told a wait so different from the last that the
+// two calls were not refused for one reason.
+func (p *pause) disagrees(r Refusal) bool {
+	return p.refusals > 1 && r.Scope != Named && r.Learn && max(r.Wait, p.wait) > 2*min(r.Wait, p.wait)+longestUntested
+}
+
+// confirms reports whether r shows that a hold of this length is the whole lane's.
+// The longer the hold and the more strays the lane has, the more calls must agree.
+func (p *pause) confirms(r Refusal, hold time.Duration, t *Traffic) bool {
+	switch {
+	case r.Scope == Named, !r.Learn && r.Wait > 0:
+		return true
+	case p.agreeing < 2 || p.agreeing == 2 && r.Wait == 0, !r.probe && t.Flying > 0: // calls in flight may yet pass
+		return false
+	}
+	// The chance starts high, to be slow to see a run. Here it has been seen.
+	return math.Pow(p.chance/3, float64(p.agreeing-1))*float64(hold) <= float64(tolerableWaste)
 }
 
 func (p *pause) untested() time.Duration {
@@ -140,9 +153,6 @@ func (p *pause) passed(now Instant, s Sending) (ended bool) {
 	}
 	return ended
 }
-
-// after reports whether call a was sent after call b, although numbers wrap around.
-func after(a, b uint32) bool { return int32(a-b) > 0 }
 
 func (p *pause) sent(now Instant) (probe bool) {
 	if !p.on {
