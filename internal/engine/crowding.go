@@ -32,7 +32,7 @@ func (w *waiter) enforceMaxQueue(now Instant) {
 		}
 		switch {
 		case surplus.waiting():
-			surplus.refuse(ErrQueueFull, now)
+			surplus.drop(now)
 		case surplus.claiming:
 			surplus.leastUrgentClaim().refuseClaim(ErrQueueFull, now)
 		default:

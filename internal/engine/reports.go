@@ -103,7 +103,8 @@ func (a *attempt) follow(ch *charge, q Quota, v *Outcome, now Instant) {
 	// short window there is no telling.
 	l := g.learned
 	stale := !report.Tied && limit.Period() <= 2*time.Second || now >= l.resetAt && reported.ResetAt < l.resetAt+limit.Period()*6/10
-	if reported.ResetAt > now && !throttled && same && !stale && limit.Size() == q.Limit && g.meter.ResetsAt(reported.ResetAt) {
+	lags := !report.Tied && q.Limit-q.Remaining+report.Flying+1 < g.meter.Spent(now) // it has yet to count some of our calls
+	if reported.ResetAt > now && !throttled && same && !stale && !lags && limit.Size() == q.Limit && g.meter.ResetsAt(reported.ResetAt) {
 		if l.resetAt = reported.ResetAt; a.dest.link != nil {
 			a.dest.link.Reset(ch.key(), limit, reported.ResetAt, now)
 		}

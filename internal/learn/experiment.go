@@ -12,7 +12,9 @@ type experiment struct {
 	began   uint32  // the number of the last call before it
 	refused int     // since
 
-	undone int // experiments that have failed
+	strays     int     // refusals in earlier level stretches that settled nothing,
+	levelCalls float64 // and the calls in them
+	undone     int     // experiments that have failed
 }
 
 const mostCuts = 3
@@ -44,8 +46,12 @@ func (s *State) observe(now Instant, number uint32) {
 		if s.pace.basis = proved; calls*c.noise > 3 {
 			c.noise, e.undone = 0, 0
 		}
-	case e.refused > 1:
-		c.noise = max(c.noise, min(float64(e.refused)/calls, mostNoise))
+		e.strays, e.levelCalls = 0, 0
+	default: // a slow lane needs several level stretches to show its noise
+		if e.strays, e.levelCalls = e.strays+e.refused, e.levelCalls+calls; e.strays >= 3 {
+			c.noise = max(c.noise, min(float64(e.strays)/e.levelCalls, mostNoise))
+			e.strays, e.levelCalls = 0, 0
+		}
 	}
 }
 

@@ -41,7 +41,7 @@ func patient(refusals int) time.Duration {
 // Retry is a call that has just been throttled.
 type Retry struct {
 	Refusals int           // so far
-	Last     bool          // it has no attempt left
+	Left     int           // attempts
 	Wait     time.Duration // what the provider stated; zero if it did not
 	// Outage says that lanes which used to accept calls are refusing them too, and
 	// Working that the host has accepted some.
@@ -53,14 +53,13 @@ type Retry struct {
 func (s *State) Rest(now Instant, r Retry) (time.Duration, bool) {
 	p, stated := &s.patience, Believed(r.Wait)
 	lasting := now - s.pause.began
-	if s.traffic.passed == 0 && s.pause.on && s.pause.agreeing > 1 && !r.Outage && (stated == 0 && (r.Last || now < p.vainUntil) || r.Working && lasting > time.Minute && s.pause.outlasts(lasting, 0)) {
+	if s.traffic.passed == 0 && s.pause.on && s.pause.agreeing > 1 && !r.Outage && (stated == 0 && (r.Left == 0 || now < p.vainUntil) || r.Working && lasting > time.Minute && s.pause.outlasts(lasting, 0)) {
 		p.hopeless, s.pause.confirmed = true, true
 	}
 	// Where many calls are being refused, one that was lost does not show that waiting is useless.
-	limited := s.traffic.passed > 0 && (s.pause.on && s.pause.run || s.findingLimit(now) || s.scatter.excess > excessToStart && s.scatter.share() > mostNoise)
-	inVain := now < p.vainUntil && !limited
+	inVain := now < p.vainUntil && !s.Limited(now)
 	switch {
-	case r.Last || p.hopeless:
+	case r.Left == 0 || p.hopeless:
 		p.vainUntil = now + quietSpell
 		return stated, false
 	case stated > 0 && inVain:
@@ -71,6 +70,12 @@ func (s *State) Rest(now Instant, r Retry) (time.Duration, bool) {
 		return nth(r.Refusals, newBackoff(time.Second, 2, 30*time.Second)), true
 	}
 	return patient(r.Refusals), true
+}
+
+// Limited reports whether calls that the lane would accept compete for too little room.
+func (s *State) Limited(now Instant) bool {
+	c := &s.scatter
+	return s.traffic.passed > 0 && (s.pause.on && s.pause.run || s.findingLimit(now) || c.excess > excessToChange && c.share() > mostNoise)
 }
 
 // Hopeless reports whether the lane has never accepted a call, although calls have
