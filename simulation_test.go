@@ -187,6 +187,19 @@ func (w *world) enter(ctx context.Context) (leave func()) {
 	}
 }
 
+// steer does what an operator might, which must break no promise.
+func (w *world) steer(r *rig, pause time.Duration) {
+	b := throttle.Budget{Host: host, Rule: []string{"", "slots", "0"}[pause/ms%3]}
+	paused := r.Pause(bg, b, pause+sec)
+	r.Status(bg, throttle.StatusOptions{})
+	time.Sleep(pause)
+	for _, err := range []error{paused, r.Resume(bg, b)} {
+		if err != nil && !errors.Is(err, throttle.ErrStoreDown) {
+			w.fault("steering: %v", err)
+		}
+	}
+}
+
 func (w *world) live(r *rig) {
 	pace := time.Duration(1+w.rng.IntN(200)) * ms
 	for i := range callsPerWorld {
@@ -196,6 +209,8 @@ func (w *world) live(r *rig) {
 			r.must(r.SetPlan(host, []string{"small", "large"}[n]))
 		case n < 4 && w.store != nil:
 			w.store.Set(fleettest.Trouble(w.rng.Int32N(4) % 3)) // healthy, refusing or hanging
+		case n == 4:
+			r.calls.Go(func() { w.steer(r, time.Duration(i)*ms) })
 		case n < 50:
 			time.Sleep(time.Duration(w.rng.Int64N(int64(2 * pace))))
 		}

@@ -12,11 +12,14 @@ import (
 	"github.com/throttle/throttle/internal/engine"
 )
 
+const maxKeysToFind = 100
+
 // StatusOptions say how much a [Status] holds.
 type StatusOptions struct {
 	// Max bounds each list, and the budgets of each rule on each plan. The default is 10.
 	Max int
-	// Keys, if any, are results of [KeyHash]. What concerns only other keys is left out.
+	// Keys, if any, are up to 100 results of [KeyHash]. What concerns only other keys is
+	// left out. With a Store, budgets that only other processes use are found too.
 	Keys []string
 }
 
@@ -83,7 +86,7 @@ type Interval struct{ Sent, Throttled, Refused int64 }
 // calls only for a few hundred keys at a time. ctx bounds the wait for a Store.
 func (t *Transport) Status(ctx context.Context, o StatusOptions) Status {
 	var labels []uint64
-	for _, key := range o.Keys {
+	for _, key := range o.Keys[:min(len(o.Keys), maxKeysToFind)] {
 		label, _ := strconv.ParseUint(strings.TrimSpace(key), 16, 64)
 		labels = append(labels, cmp.Or(label, 1)) // what is no hash matches no key
 	}
@@ -107,10 +110,12 @@ func (t *Transport) Status(ctx context.Context, o StatusOptions) Status {
 			continue
 		}
 		s.Host, s.Plan, s.Counts, s.NeverMatched, s.Paused, s.Held = d.Host, d.Plan, d.Counts, d.NeverMatched, d.Paused, d.Held
+		keys := map[string]int{}
 		for _, r := range d.Rules {
-			if i := slices.IndexFunc(s.Rules, func(shown RuleStatus) bool { return shown.Name == r.Name }); i >= 0 {
-				s.Rules[i].Keys = r.Keys
-			}
+			keys[r.Name] = r.Keys
+		}
+		for i := range s.Rules {
+			s.Rules[i].Keys = keys[s.Rules[i].Name]
 		}
 		status.Destinations = append(status.Destinations, *s)
 	}

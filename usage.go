@@ -108,9 +108,10 @@ func (d *destination) findRule(host string, b Budget) (*rule, error) {
 }
 
 // ReadyAt returns the earliest that req could go if it were sent now, behind the
-// calls that wait in its lane. It charges nothing. It allows for pauses and for
-// what has been learned, but is a lower bound: it leaves out calls in flight and
-// other lanes. A request that could never go gets the [*Error] that RoundTrip would return.
+// calls that wait in its lane. It charges nothing. It leaves out calls in flight and
+// other lanes, so the wait may be longer. It allows for pauses and for the quotas that
+// the provider reports, although one call may be let through early to test those.
+// A request that could never go gets the [*Error] that RoundTrip would return.
 //
 // If a rule looks at the body, req needs GetBody: its Body is left unread.
 func (t *Transport) ReadyAt(req *http.Request) (time.Time, error) {

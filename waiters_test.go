@@ -126,11 +126,12 @@ func TestUsageAllowsForPausesAndQuotas(t *testing.T) {
 					if req.URL.Path == "/throttled" {
 						return respond(http.StatusTooManyRequests, "", "Retry-After", "79200"), nil
 					}
-					return respond(http.StatusOK, "", "RateLimit-Limit", "50", "RateLimit-Remaining", "7", "RateLimit-Reset", "600"), nil
+					return respond(http.StatusOK, "", "RateLimit-Limit", "50", "RateLimit-Remaining", req.URL.Query().Get("left"), "RateLimit-Reset", "600"), nil
 				})
 				f.Join(1, cfg)
 				tr := f.Replicas[0]
-				f.Must(f.Get(tenant("low"), 0, "/"))
+				f.Must(f.Get(tenant("low"), 0, "/?left=7"))
+				f.Must(f.Get(tenant("spent"), 0, "/?left=0"))
 				_ = f.Get(tenant("throttled"), 0, "/throttled")
 				f.Must(tr.Pause(bg, throttle.Budget{Host: host, Rule: "one", Key: []string{"paused"}}, time.Hour))
 				time.Sleep(5 * time.Minute) // for idle budgets to be forgotten
@@ -142,8 +143,8 @@ func TestUsageAllowsForPausesAndQuotas(t *testing.T) {
 						f.Errorf("%s: %s (%v), want %s", key, got, err, want)
 					}
 				}
-				for key, want := range map[string]time.Duration{"throttled": 22 * time.Hour, "paused": time.Hour} {
-					if at, err := tr.ReadyAt(request(tenant(key), "/throttled", nil)); err != nil || at.Sub(f.Start).Round(time.Minute) != want {
+				for key, want := range map[string]time.Duration{"throttled": 22 * time.Hour, "paused": time.Hour, "spent": 10 * time.Minute, "low": 5 * time.Minute} {
+					if at, err := tr.ReadyAt(request(tenant(key), map[bool]string{true: "/throttled", false: "/"}[key == "throttled"], nil)); err != nil || at.Sub(f.Start).Round(time.Minute) != want {
 						f.Errorf("%s: ready at %v (%v), want after %v", key, at, err, want)
 					}
 				}
@@ -177,7 +178,7 @@ func TestStatusHasTheFullestBudgetsAndTheLastMinutes(t *testing.T) {
 				f.Errorf("step %d: %+v", i, step)
 			}
 		}
-		d = f.Replicas[0].Status(bg, throttle.StatusOptions{Keys: []string{throttle.KeyHash("5"), "no hash"}}).Destinations[0]
+		d = f.Replicas[1].Status(bg, throttle.StatusOptions{Keys: []string{throttle.KeyHash("5"), "no hash"}}).Destinations[0]
 		if b := d.Rules[0].Budgets; len(b) != 1 || b[0].Key != throttle.KeyHash("5") {
 			f.Errorf("%+v", b)
 		}

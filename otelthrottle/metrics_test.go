@@ -83,6 +83,25 @@ func TestThrottlesAndPausesAreCounted(t *testing.T) {
 	})
 }
 
+func TestPausesInForceAreAGauge(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := newMeters()
+		cfg := throttle.Config{Destinations: []throttle.Destination{{Host: "api.example.com", Rules: []throttle.Rule{{Name: "calls", Limit: budget.Unlimited()}}}}}
+		cfg.Base, cfg.MaxAttempts = throttletest.Enforcing(throttletest.SlidingLog(1, time.Minute)), 1
+		rt := m.wrap(cfg)
+		mustGet(t.Context(), t, rt, api)
+		_ = get(t.Context(), rt, api)
+		for _, want := range []float64{1, 0} {
+			m.expect(t, map[string]float64{
+				"throttle.paused api.example.com stated":            want,
+				"throttle.paused api.example.com configured":        0,
+				"throttle.rule.paused api.example.com stated calls": want,
+			})
+			time.Sleep(2 * time.Minute)
+		}
+	})
+}
+
 func TestSeriesDoNotGrowWithKeysOrHosts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := newMeters()

@@ -46,6 +46,8 @@ func ask[T any](c adminClient, path string, command *proxy.Command, show func(T)
 	if err != nil {
 		return fmt.Errorf("--admin: %w", err)
 	}
+	// Should this be the --listen address, the header keeps the token from being forwarded.
+	req.Header.Set(proxy.AdminHeader, "1")
 	if req.Header.Set("Content-Type", "application/json"); command != nil && adminToken() != "" {
 		req.Header.Set("Authorization", "Bearer "+adminToken())
 	}

@@ -21,7 +21,11 @@ func TestPauseReachesEveryProxyAndOutlastsThem(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			head := serve(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+			head := serve(t, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+				if r.URL.Path != "/" {
+					t.Errorf("the upstream got %s", r.URL.Path)
+				}
+			}))
 			_, host, _ := strings.Cut(head, "http://")
 			host, _, _ = strings.Cut(host, "\n")
 			config := tempFile(t, head+"rules: [{name: calls, limit: 100/h}]\n"+store(t))
@@ -53,7 +57,7 @@ func TestPauseReachesEveryProxyAndOutlastsThem(t *testing.T) {
 			run(later, "is no upstream's host", "resume", "other.example")
 			run(later, `{"host":"`+host+`"}`, "resume", "--json", host)
 			wantPasses(later, 1)
-			run(&process{addresses: logLine{Admin: later.addresses.Listen}}, "not its --listen", "status")
+			run(&process{addresses: logLine{Admin: later.addresses.Listen}}, "not its --listen", "pause", host)
 			t.Setenv(tokenVariable, "wrong")
 			run(later, "the token is missing or wrong", "pause", host)
 		})

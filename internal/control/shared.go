@@ -45,9 +45,10 @@ type entry struct {
 
 // Copy is what one replica has read of the store's record.
 type Copy struct {
-	Pauses     Pauses
-	note       []byte
-	lastResume store.Stamp
+	Pauses Pauses
+	note   []byte
+	// LastResume is the time of the latest resume that needs no more attention.
+	LastResume store.Stamp
 }
 
 // Store is one destination's part of a store.
@@ -101,8 +102,8 @@ func (s Store) read(r *record, c *Copy) (resumed []Scope) {
 		c.Pauses[p.Scope] = s.Now + time.Duration(p.Micros-s.Stamp)*time.Microsecond
 	}
 	for _, resume := range r.Resumes {
-		if resume.Micros > c.lastResume {
-			resumed, c.lastResume = append(resumed, resume.Scope), resume.Micros
+		if resume.Micros > c.LastResume {
+			resumed, c.LastResume = append(resumed, resume.Scope), resume.Micros
 		}
 	}
 	return resumed
@@ -115,9 +116,9 @@ func (s Store) write(r *record, c *Copy, commands []Command) {
 	}
 	for _, command := range commands {
 		if command.Until == 0 {
-			c.lastResume = max(s.Stamp, c.lastResume+1)
+			c.LastResume = max(s.Stamp, c.LastResume+1)
 			r.Resumes = slices.DeleteFunc(r.Resumes, func(e entry) bool { return command.Includes(e.Scope) })
-			r.Resumes = append(r.Resumes, entry{command.Scope, c.lastResume})
+			r.Resumes = append(r.Resumes, entry{command.Scope, c.LastResume})
 		}
 	}
 	r.Resumes = r.Resumes[max(0, len(r.Resumes)-maxResumes):]

@@ -2,12 +2,10 @@ package engine
 
 import (
 	"maps"
-	"runtime"
 	"slices"
 	"time"
 
 	"github.com/throttle/throttle/internal/control"
-	"github.com/throttle/throttle/internal/keyhash"
 	"github.com/throttle/throttle/internal/learn"
 )
 
@@ -85,9 +83,9 @@ func (t *table) pauseAt(g *gate, now Instant) hold {
 	return hold{}
 }
 
-// explain returns what holds w longest. ahead has, for each of its charges, the
-// units of the calls before it in its lane.
-func (w *waiter) explain(ahead []int64, now Instant) (h hold) {
+// explain returns what holds w longest. queued has, for each of its charges, the
+// units of the calls in its lane up to and including w.
+func (w *waiter) explain(queued []int64, now Instant) (h hold) {
 	c, d := w.call, w.call.dest
 	lane := c.placeOf(&c.charges[c.lane])
 	if w.claiming {
@@ -134,7 +132,7 @@ func (w *waiter) explain(ahead []int64, now Instant) (h hold) {
 		return hold{CauseTurn, Configured, lane, 0}
 	case h.cause == CauseBudget && h.until > now:
 		// Those ahead make the wait longer, but are no reason to blame a budget that has room.
-		h.until = max(h.until, c.budgetReadyAt(spent, ahead[spent], now))
+		h.until = max(h.until, c.budgetReadyAt(spent, queued[spent]-c.charges[spent].units, now))
 	}
 	return h
 }
@@ -190,125 +188,6 @@ func (c *Call) budgetReadyAt(i int, ahead int64, now Instant) Instant {
 		return never
 	}
 	return min(at, ch.rule.During.End(now))
-}
-
-// Waiter is a call that waits.
-type Waiter struct {
-	Host, Tenant    string
-	Priority        int8
-	Attempts        int
-	Since, Deadline time.Time
-	Hold            Hold
-}
-
-// breathe gives up the lock for a moment after each batch of a long walk, and
-// returns the time.
-func (d *Destination) breathe(step int) Instant {
-	if step%sweepBatch == sweepBatch-1 {
-		d.unlock()
-		runtime.Gosched()
-		d.lock()
-	}
-	return d.now
-}
-
-// eachWaiter visits the calls that wait, oldest first, until visit returns false.
-// It takes the lock, a batch at a time.
-func (d *Destination) eachWaiter(visit func(w *waiter, h hold, now Instant) bool) {
-	d.lock()
-	all := d.unsortedWaiters()
-	d.unlock()
-	oldestFirst(all)
-
-	type laneID struct {
-		gates    uint64
-		tenant   string
-		priority int8
-	}
-	unitsAhead := map[laneID][]int64{}
-	d.lock()
-	defer d.unlock()
-	for step, w := range all {
-		now := d.breathe(step)
-		if !w.waiting() && !w.claiming {
-			continue
-		}
-		lane := laneID{w.Lane, w.Tenant, w.Priority}
-		ahead := unitsAhead[lane]
-		if len(ahead) != len(w.Needs) {
-			ahead = make([]int64, len(w.Needs))
-			unitsAhead[lane] = ahead
-		}
-		if !visit(w, w.explain(ahead, now), now) {
-			return
-		}
-		if w.Waiting() {
-			for i, need := range w.Needs {
-				ahead[i] += need.Units
-			}
-		}
-	}
-}
-
-// Waiters returns at most so many of the calls that wait, oldest first. Given a host,
-// it leaves out the calls to others; given labels, those that have none of them.
-func (d *Destination) Waiters(host string, labels []uint64, most int) (found []Waiter) {
-	d.eachWaiter(func(w *waiter, h hold, now Instant) bool {
-		c := w.call
-		if host != "" && c.host != host {
-			return true
-		}
-		var tenant uint64
-		if w.Tenant != "" {
-			tenant = keyhash.Stable(0, w.Tenant)
-		}
-		wanted := func(ch charge) bool { return slices.Contains(labels, ch.gate.label) }
-		if len(labels) == 0 || slices.Contains(labels, tenant) || slices.ContainsFunc(c.charges, wanted) {
-			found = append(found, Waiter{
-				Host: c.host, Tenant: Shown(tenant), Priority: w.Priority, Attempts: c.attempts,
-				Since: d.clock.timeOf(w.since - c.waited), Deadline: d.clock.timeOf(w.final), Hold: d.export(h, now),
-			})
-		}
-		return len(found) < most
-	})
-	return found
-}
-
-// Held counts the calls that one kind of Hold keeps waiting.
-type Held struct {
-	Hold  Hold
-	Calls int
-}
-
-// held groups the calls that wait by rule, cause and source, the most first. Each
-// Hold lasts as long as any in its group, and has the host and key that all of them share.
-func (d *Destination) held() (held []Held) {
-	var groups []hold
-	index := map[hold]int{}
-	d.eachWaiter(func(_ *waiter, h hold, now Instant) bool {
-		kind := hold{cause: h.cause, source: h.source, at: control.Scope{Rule: h.at.Rule}}
-		i, known := index[kind]
-		if !known {
-			i, index[kind] = len(groups), len(groups)
-			groups, held = append(groups, h), append(held, Held{})
-		}
-		g := &groups[i]
-		if g.until = max(g.until, h.until); g.at.Key != h.at.Key {
-			g.at.Key = 0
-		}
-		if g.at.Host != h.at.Host {
-			g.at.Host = ""
-		}
-		held[i].Calls++
-		return true
-	})
-	now := d.lock()
-	for i, g := range groups {
-		held[i].Hold = d.export(g, now)
-	}
-	d.unlock()
-	slices.SortStableFunc(held, func(a, b Held) int { return b.Calls - a.Calls })
-	return held
 }
 
 // Paused counts the pauses in force. Its fields are throttle.Paused's.

@@ -31,6 +31,7 @@ type Policy struct {
 	hostsApart    bool // the calls go to many hosts, which share no budget
 	uniform       bool // every call draws on the same budgets
 	longestPeriod time.Duration
+	forAll        []*Rule // the limits that have one budget for all the calls on their plan
 	pricing       pricing
 }
 
@@ -93,6 +94,9 @@ func (d *Destination) Enforce(p *Policy, publish func()) {
 		inUse[r.id()], inUse[tableID{rule: r.Name}] = true, true
 		p.uniform = p.uniform && (r.Narrowness == 0 || !r.limits())
 		p.hostsApart = p.hostsApart && (r.PerHost || !r.limits())
+		if r.Narrowness == 0 && r.limits() && r.HostPlan == "" {
+			p.forAll = append(p.forAll, r)
+		}
 		p.longestPeriod = max(p.longestPeriod, r.Limit.Period())
 		byWall = byWall || r.Limit.ByClock() || r.During.Span != hours.Span{}
 	}

@@ -82,7 +82,7 @@ func (d *Destination) Status(ctx context.Context, labels []uint64, most int) (s 
 	for _, t := range slices.Collect(maps.Values(d.tables)) {
 		fullest := t.survey(wanted, &taught)
 		if t.lastingName != "" && t.limit != nil {
-			shown = append(shown, fullest...)
+			shown = append(append(shown, fullest...), t.usedElsewhere(labels)...)
 		}
 	}
 	for _, c := range taught.kept {
@@ -92,9 +92,11 @@ func (d *Destination) Status(ctx context.Context, labels []uint64, most int) (s 
 	s.Budgets = make([]BudgetStatus, len(shown))
 	budgets := make([]Budget, len(shown))
 	for i, c := range shown {
-		at := c.table.scopeOf(c.gate)
-		h := d.holdOn(at)
-		budgets[i] = Budget{c.table, at.Host, c.id, c.label}
+		budgets[i] = Budget{table: c.table, key: c.id}
+		if c.gate == nil {
+			budgets[i].label = c.label
+		}
+		h := d.holdOn(budgets[i].scope())
 		s.Budgets[i] = BudgetStatus{h.Host, h.Rule, c.table.plan, h.Key, budgets[i].usage(d.breathe(i))}
 	}
 	d.unlock()
@@ -110,7 +112,23 @@ func (d *Destination) Status(ctx context.Context, labels []uint64, most int) (s 
 		}
 		asking.Wait()
 	}
+	for i, c := range slices.Backward(shown) {
+		if c.gate == nil && s.Budgets[i].Usage.Spent == 0 {
+			s.Budgets = slices.Delete(s.Budgets, i, i+1)
+		}
+	}
 	return s
+}
+
+// usedElsewhere returns the budgets with these labels that only other replicas may
+// know of. With a store, a budget's key is its label.
+func (t *table) usedElsewhere(labels []uint64) (unknown []candidate) {
+	for _, label := range slices.Compact(slices.Sorted(slices.Values(labels))) {
+		if t.dest.link != nil && t.keyed && t.find(label) == nil {
+			unknown = append(unknown, candidate{table: t, id: label, label: label})
+		}
+	}
+	return unknown
 }
 
 // longestPauses returns the operator's pauses first, and wider ones before those of a key.

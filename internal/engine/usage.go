@@ -111,8 +111,8 @@ func (b Budget) withWider() []Budget {
 	} else if !d.policy.Wildcard {
 		all = append(all, Budget{table: d.whole.table})
 	}
-	for _, r := range d.policy.Rules {
-		if r.Narrowness == 0 && r.limits() && r.Plan == b.plan && r.HostPlan == "" && r.table != b.table {
+	for _, r := range d.policy.forAll {
+		if r.Plan == b.plan && r.table != b.table {
 			all = append(all, Budget{table: r.table})
 		}
 	}
@@ -204,5 +204,10 @@ func (c *Call) foresee() (at Instant, draws []link.Draw, _ *Refusal) {
 		draws = link.Draws(c.stakes, d.network.SetUp(), now)
 	}
 	at, _ = c.earliest(c.newWaiter(now), now)
+	for i := range c.charges {
+		if l := c.charges[i].gate.learned; l != nil {
+			at = max(at, l.SpentUntil(now, &c.attempt))
+		}
+	}
 	return max(at, c.advisedUntil(now)), draws, nil
 }

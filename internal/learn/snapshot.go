@@ -37,3 +37,14 @@ func (s *State) Snapshot(now Instant) Snapshot {
 	}
 	return snapshot
 }
+
+// SpentUntil returns until when the provider's headers say that there is no room for
+// the call, whether or not a call would go to test that.
+func (s *State) SpentUntil(now Instant, call Call) (at Instant) {
+	for i := range s.meters.list {
+		if q := &s.meters.list[i]; !q.ignored() && q.binds(call) {
+			at = max(at, q.earliest(now, call.Cost(q.unit)))
+		}
+	}
+	return at
+}

@@ -33,6 +33,9 @@ func (l *Link) Withdraw(chosen func(Claimant) bool, now budget.Instant) {
 // commandsDue reports whether the operator's pauses must be read or written.
 func (l *Link) commandsDue(a *store.Answer, now instant) bool {
 	c := &l.commands
+	if c.readEpoch == 0 {
+		c.stored.LastResume = a.Stamp // any before it concerned other replicas
+	}
 	if a.Epoch != c.readEpoch || now-l.answeredAt > heartbeatLife { // the count may have begun anew
 		c.readEpoch, c.readLifts = a.Epoch, 0
 		if now < c.storedEnd {

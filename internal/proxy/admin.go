@@ -19,6 +19,7 @@ import (
 
 const (
 	// AdminHeader marks the answers of the admin address, to tell them from an upstream's.
+	// A request that has it is never forwarded.
 	AdminHeader = "Throttle-Admin"
 	// maxStatusRows bounds the lists of /status.
 	maxStatusRows = 1000
