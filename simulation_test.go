@@ -187,9 +187,9 @@ func (w *world) enter(ctx context.Context) (leave func()) {
 	}
 }
 
-// steer does what an operator might, which must break no promise.
+// steer does what an operator might, which must break no promise, nor hold up "/free".
 func (w *world) steer(r *rig, pause time.Duration) {
-	b := throttle.Budget{Host: host, Rule: []string{"", "slots", "0"}[pause/ms%3]}
+	b := throttle.Budget{Host: host, Rule: []string{"slots", "0"}[pause/ms%2]}
 	paused := r.Pause(bg, b, pause+sec)
 	r.Status(bg, throttle.StatusOptions{})
 	time.Sleep(pause)

@@ -28,7 +28,7 @@ type StatusOptions struct {
 type Status struct {
 	Time         time.Time
 	Destinations []DestinationStatus // as in [Stats]
-	Unmatched    map[string]int64
+	Unmatched    map[string]int64    `json:",omitzero"`
 }
 
 // DestinationStatus is the part of [Status] about one destination. With a Store, the
@@ -39,14 +39,14 @@ type DestinationStatus struct {
 	Counts
 	NeverMatched bool
 	Paused       Paused
-	Held         []Held
+	Held         []Held `json:",omitzero"`
 	// StoreError says why the Store does not answer. The budgets are then this process's.
-	StoreError string
+	StoreError string `json:",omitzero"`
 
-	Rules   []RuleStatus // those with a limit, in the order of the Config
-	Pauses  []Hold       // the widest and longest first
-	Waiters []WaiterInfo // the oldest first
-	Lessons []Lesson
+	Rules   []RuleStatus `json:",omitzero"` // those with a limit, in the order of the Config
+	Pauses  []Hold       `json:",omitzero"` // the widest and longest first
+	Waiters []WaiterInfo `json:",omitzero"` // the oldest first
+	Lessons []Lesson     `json:",omitzero"`
 	// History has the last five minutes in steps of [HistoryStep]. The last is under way.
 	History []Interval
 }
@@ -54,18 +54,18 @@ type DestinationStatus struct {
 // RuleStatus is a rule and its fullest budgets.
 type RuleStatus struct {
 	Name    string
-	Per     []string // its keys, in their text form
-	Keys    int      // budgets in memory
-	Budgets []BudgetStatus
+	Per     []string       `json:",omitzero"` // its keys, in their text form
+	Keys    int            // budgets in memory
+	Budgets []BudgetStatus `json:",omitzero"`
 }
 
 // BudgetStatus is one budget. Its figures are those of [Usage].
 type BudgetStatus struct {
-	Host, Plan, Key   string // Plan is empty for the destination's
-	Limit             string // in words
-	Size, Spent, Left int64  // Size is zero if there is no known limit
-	NextRefill        time.Time
-	Hold              Hold
+	Host, Plan, Key   string    // Plan is empty for the destination's
+	Limit             string    // in words
+	Size, Spent, Left int64     // Size is zero if there is no known limit
+	NextRefill        time.Time `json:",omitzero"`
+	Hold              Hold      `json:",omitzero"`
 }
 
 // Lesson is something that the provider's responses have taught.
@@ -73,7 +73,7 @@ type Lesson struct {
 	Host, Rule, Key string // as in [Hold]
 	Source          Source
 	Detail          string    // such as "a pace of 12 calls a second"
-	Until           time.Time // when a quota next refills, or zero
+	Until           time.Time `json:",omitzero"` // when a quota next refills, or zero
 }
 
 // HistoryStep is the time that one [Interval] covers.

@@ -52,7 +52,7 @@ type Hold struct {
 	// no rule matches. Key is a [KeyHash], or empty for all keys.
 	Host, Rule, Key string
 	// Until is the earliest that it ends. It is zero if that depends on an answer.
-	Until time.Time
+	Until time.Time `json:",omitzero"`
 }
 
 // WaiterInfo describes a call that waits. It holds no secret.
@@ -66,26 +66,26 @@ type WaiterInfo struct {
 	Hold     Hold      // of all that hold it, the one that lasts longest
 }
 
-// Waiters returns the calls that wait for host, oldest first: at most max, or all of
-// them if max is not above zero. The host may be a wildcard, or "" for every host.
+// Waiters returns the calls that wait for host, oldest first: at most limit, or all of
+// them if limit is not above zero. The host may be a wildcard, or "" for every host.
 // Only this process's calls are listed, and none for a host that is not valid.
-func (t *Transport) Waiters(host string, max int) []WaiterInfo { //nolint:revive // the name says it best
-	if max <= 0 {
-		max = math.MaxInt
+func (t *Transport) Waiters(host string, limit int) []WaiterInfo {
+	if limit <= 0 {
+		limit = math.MaxInt
 	}
 	if strings.TrimSpace(host) != "" {
 		d, host, err := t.anyDestination(host)
 		if err != nil {
 			return nil
 		}
-		return exportWaiters(d.Waiters(d.oneHost(host), nil, max))
+		return exportWaiters(d.Waiters(d.oneHost(host), nil, limit))
 	}
 	var all []WaiterInfo
 	for _, d := range *t.hosts.Load() {
-		all = append(all, exportWaiters(d.Waiters("", nil, max))...)
+		all = append(all, exportWaiters(d.Waiters("", nil, limit))...)
 	}
 	slices.SortStableFunc(all, func(a, b WaiterInfo) int { return a.Since.Compare(b.Since) })
-	return all[:min(len(all), max)]
+	return all[:min(len(all), limit)]
 }
 
 func exportWaiters(waiters []engine.Waiter) (infos []WaiterInfo) {

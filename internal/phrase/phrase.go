@@ -66,7 +66,7 @@ func Span(d time.Duration) string {
 		return fmt.Sprintf("%d s", d.Round(time.Second)/time.Second)
 	case d.Round(time.Second) < time.Hour:
 		return two(time.Minute, "min", time.Second, "s")
-	case d < 2*day:
+	case d.Round(time.Minute) < 2*day:
 		return two(time.Hour, "h", time.Minute, "min")
 	}
 	return two(day, "d", time.Hour, "h")
