@@ -1,8 +1,9 @@
 # Slack: the Web API, and incoming webhooks.
 #
 # Sources, January 2027: docs.slack.dev/apis/web-api/rate-limits for the tiers and posting, and slackapi/java-slack-sdk
-# for each method's tier, corrected in places from slack-ruby/slack-api-ref. The figures for history on "unlisted",
-# profiles and webhooks are from others' copies of Slack's pages, and are not confirmed there.
+# for the 600/m and for retired methods. Each method's tier is from copies of docs.slack.dev/reference/methods, in
+# slack-ruby/slack-api-ref and uiuifree/rust-slack-web-api. The figures for history on "unlisted", profiles and
+# webhooks are from copies too. None of those is confirmed on Slack's own pages.
 version: 1
 upstreams:
   - name: slack
@@ -21,11 +22,11 @@ upstreams:
         limit: 1/m
         if:
           api-method: &tier-1 [
-            admin.apps.uninstall, admin.conversations.restrictAccess.removeGroup,
-            admin.conversations.whitelist.remove, admin.teams.create, admin.usergroups.addChannels,
-            admin.users.unsupportedVersions.export, apps.icon.set, apps.manifest.create, apps.manifest.delete,
-            apps.manifest.update, apps.uninstall, conversations.acceptSharedInvite, conversations.listConnectInvites,
-            rtm.connect, rtm.start, team.externalTeams.disconnect, tooling.tokens.rotate]
+            admin.apps.uninstall, admin.conversations.restrictAccess.removeGroup, admin.conversations.whitelist.remove,
+            admin.teams.create, admin.usergroups.addChannels, admin.usergroups.create, admin.usergroups.fetch,
+            admin.usergroups.update, admin.users.unsupportedVersions.export, apps.icon.set, apps.manifest.create,
+            apps.manifest.delete, apps.manifest.update, apps.uninstall, conversations.listConnectInvites, rtm.connect,
+            rtm.start, team.externalTeams.disconnect]
 
       - name: tier-3
         description: Methods of tier 3
@@ -33,20 +34,31 @@ upstreams:
         limit: 50/m
         if:
           api-method: &tier-3 [
-            admin.apps.activities.list, admin.apps.config.set, admin.functions.permissions.lookup,
-            admin.functions.permissions.set, admin.roles.listAssignments, admin.teams.admins.list, admin.teams.list,
-            admin.teams.owners.list, admin.teams.settings.info, admin.teams.settings.setName, apps.connections.open,
-            apps.manifest.export, apps.manifest.validate, auth.revoke, bookmarks.list, bots.info, calls.*,
-            canvases.access.delete, canvases.access.set, canvases.delete, canvases.edit, canvases.sections.lookup,
-            chat.delete, chat.deleteScheduledMessage, chat.meMessage, chat.scheduleMessage,
+            admin.apps.activities.list, admin.apps.config.set, admin.apps.mcp.servers.list,
+            admin.apps.mcp.servers.permissions.list, admin.apps.mcp.servers.permissions.set,
+            admin.apps.permissions.list, admin.conversations.getTeams, admin.conversations.setConversationPrefs,
+            admin.functions.permissions.lookup, admin.functions.permissions.set, admin.roles.listAssignments,
+            admin.teams.admins.list, admin.teams.list, admin.teams.owners.list, admin.teams.settings.info,
+            admin.teams.settings.setName, admin.workflows.triggers.types.permissions.set, agents.sessions.rename,
+            agents.sessions.setStatus, apps.activities.list, apps.auth.external.get, apps.connections.open,
+            apps.datastore.bulkDelete, apps.datastore.bulkGet, apps.datastore.bulkPut, apps.datastore.count,
+            apps.manifest.export, apps.manifest.validate, auth.revoke, auth.teams.list, bookmarks.list, bots.info,
+            calls.add, calls.end, calls.info, calls.participants.add, calls.participants.remove, calls.update,
+            canvases.access.delete, canvases.access.set, canvases.delete, canvases.edit, canvases.getContent,
+            canvases.sections.lookup, chat.delete, chat.deleteScheduledMessage, chat.meMessage, chat.scheduleMessage,
             chat.scheduledMessages.list, chat.unfurl, chat.update, conversations.approveSharedInvite,
             conversations.declineSharedInvite, conversations.info, conversations.invite, conversations.join,
             conversations.kick, conversations.leave, conversations.mark, conversations.open, dnd.info,
-            entity.presentDetails, files.delete, files.list, files.revokePublicURL, files.sharedPublicURL,
-            functions.completeError, functions.completeSuccess, oauth.v2.exchange, openid.connect.userInfo,
-            reactions.add, reactions.get, slackLists.access.delete, slackLists.access.set, slackLists.items.create,
-            slackLists.items.update, stars.list, team.billing.info, team.info, team.preferences.list,
-            team.profile.get, users.conversations, users.getPresence, users.identity, users.lookupByEmail]
+            entity.acknowledgeCommentAction, entity.presentComments, entity.presentDetails, files.delete, files.list,
+            files.revokePublicURL, files.sharedPublicURL, functions.completeError, functions.completeSuccess,
+            functions.distributions.permissions.add, functions.distributions.permissions.list,
+            functions.distributions.permissions.remove, functions.distributions.permissions.set,
+            functions.workflows.steps.list, functions.workflows.steps.responses.export, oauth.v2.exchange,
+            openid.connect.userInfo, reactions.add, reactions.get, slackLists.access.delete, slackLists.access.set,
+            slackLists.items.create, slackLists.items.update, stars.list, team.billing.info, team.info,
+            team.preferences.list, team.profile.get, users.conversations, users.getPresence, users.identity,
+            users.lookupByEmail, workflows.triggers.permissions.add, workflows.triggers.permissions.list,
+            workflows.triggers.permissions.remove, workflows.triggers.permissions.set]
 
       - name: tier-4
         description: Methods of tier 4
@@ -56,18 +68,33 @@ upstreams:
           api-method: &tier-4 [
             admin.auth.policy.assignEntities, admin.auth.policy.getEntities, admin.auth.policy.removeEntities,
             admin.users.getExpiration, admin.users.list, admin.users.session.clearSettings,
-            admin.users.session.getSettings, admin.users.session.setSettings, api.test, apps.datastore.get,
-            apps.event.authorizations.list, assistant.threads.setSuggestedPrompts, assistant.threads.setTitle,
-            chat.appendStream, chat.postEphemeral, conversations.members, dialog.open, files.completeUploadExternal,
-            files.getUploadURLExternal, files.info, oauth.access, oauth.v2.access, openid.connect.token,
-            slackLists.download.get, users.info, users.profile.get, views.open, views.publish, views.push,
-            views.update]
+            admin.users.session.getSettings, admin.users.session.setSettings, api.test, apps.auth.external.delete,
+            apps.datastore.delete, apps.datastore.get, apps.datastore.put, apps.datastore.query, apps.datastore.update,
+            assistant.threads.setSuggestedPrompts, assistant.threads.setTitle, chat.appendStream, chat.postEphemeral,
+            conversations.members, dialog.open, files.completeUploadExternal, files.getUploadURLExternal, files.info,
+            oauth.access, openid.connect.token, slackLists.download.get, users.info, users.profile.get, views.open,
+            views.publish, views.push, views.update]
 
       - name: tier-special
         description: "`auth.test`, `chat.getPermalink` and `assistant.threads.setStatus`"
         <<: *each-method
         limit: 600/m
         if: {api-method: &tier-special [assistant.threads.setStatus, auth.test, chat.getPermalink]}
+
+      - name: unpublished
+        description: Other methods of the special tier, such as `oauth.v2.access`
+        <<: *each-method
+        limit: unlimited
+        if:
+          api-method: &unpublished [
+            apps.event.authorizations.list, assistant.search.context, oauth.v2.access, oauth.v2.user.access,
+            tooling.tokens.rotate]
+
+      - name: message-analytics
+        description: "`admin.analytics.messages.metadata`"
+        match: /api/admin.analytics.messages.metadata
+        per: workspace
+        limit: 1200/m burst 2000
 
       - name: post-channel
         description: "`chat.postMessage`"
@@ -104,7 +131,10 @@ upstreams:
       - name: tier-2
         description: Methods of tier 2, and those that the profile does not know
         <<: *each-method
-        unless: {api-method: [chat.postMessage, users.profile.set, *history, *tier-special, *tier-1, *tier-3, *tier-4]}
+        unless:
+          api-method: [
+            chat.postMessage, users.profile.set, admin.analytics.messages.metadata,
+            *history, *unpublished, *tier-special, *tier-1, *tier-3, *tier-4]
         limit: 20/m
 
     signs:

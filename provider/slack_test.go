@@ -3,6 +3,8 @@ package provider_test
 import (
 	"testing"
 	"time"
+
+	"github.com/throttle/throttle/budget"
 )
 
 func TestSlack(t *testing.T) {
@@ -15,6 +17,14 @@ func TestSlack(t *testing.T) {
 		limitCase{"tier-4", get(slackAPI + "admin.users.list"), 100, nil, nil},
 		limitCase{"tier-3", post(slackAPI+"conversations.approveSharedInvite", ""), 50, nil, nil},
 		limitCase{"tier-4", post(slackAPI+"assistant.threads.setTitle", ""), 100, nil, nil},
+		limitCase{"tier-1", post(slackAPI+"admin.usergroups.create", ""), 1, nil, nil},
+		limitCase{"tier-2", post(slackAPI+"conversations.acceptSharedInvite", ""), 20, nil, nil},
+		limitCase{"tier-3", get(slackAPI + "auth.teams.list"), 50, nil, nil},
+		limitCase{"tier-3", post(slackAPI+"workflows.triggers.permissions.add", ""), 50, nil, nil},
+		limitCase{"tier-4", post(slackAPI+"apps.datastore.put", ""), 100, nil, nil},
+		limitCase{"message-analytics", get(slackAPI + "admin.analytics.messages.metadata"), 2000, nil, nil},
+		withLimit("unpublished", budget.SlidingWindow(500, time.Minute),
+			limitCase{"unpublished", post(slackAPI+"tooling.tokens.rotate", ""), 500, nil, []call{post(slackAPI+"oauth.v2.access", "")}}),
 		limitCase{"tier-2", post(slackAPI+"not.known", ""), 20, nil, []call{get(slackAPI + "users.list")}},
 		limitCase{"tier-3", post(slackAPI+"chat.update", "token=a"), 50,
 			[]call{post(slackAPI+"chat.update", "{}").bearing("a"), get(slackAPI + "chat.update?token=a")},
