@@ -28,7 +28,7 @@ upstreams:
         unit: tokens
         cost: func:azure-openai.tokens
         cap_cost: true
-        limit: 10000000/m # high, since some deployments never give theirs
+        limit: 10000000/m # too high to hold a call; it counts what is spent until the real figure comes
         provisional: true
     signs:
       - {status: 429, if: [{"header:Retry-After": 86400}, {"body:error.message": "*retry after 86400 seconds*"}], kind: final}

@@ -58,7 +58,9 @@ rules:
     exempt: true
 
 signs:
+  # The server sends these one by one, so some may have gone. As a GET, an unavailable call would be sent again.
+  - {status: 429, if: {method: GET, path: &one-by-one ["*/copyMessages", "*/forwardMessages"]}, kind: final}
   - <<: &throttle {status: 429, pause: chat, wait: "body:parameters.retry_after"}
-    if: {path: ["*/copyMessages", "*/forwardMessages"]} # the server sends these one by one, so some may have gone
+    if: {path: *one-by-one}
     kind: unavailable
   - {<<: *throttle, kind: throttled}

@@ -19,6 +19,7 @@ func TestTelegram(t *testing.T) {
 
 		replyCase{"429", telegram("7"), answer{status: 429, body: `{"ok":false,"parameters":{"retry_after":35}}`}, throttled, 35 * time.Second, nil,
 			[]call{telegram("8"), get(bot + "getUpdates")}},
+		replyCase{"some may be forwarded by a GET", get(bot + "forwardMessages?chat_id=7"), answer{status: 429}, final, time.Second, nil, []call{telegram("8")}},
 		replyCase{"some may be copied", post(bot+"copyMessages", "chat_id=7"), answer{status: 429, body: `{"parameters":{"retry_after":35}}`}, unavailable, 35 * time.Second, nil, []call{telegram("8")}},
 		replyCase{"some may be forwarded", post(bot+"FORWARDMESSAGES", "chat_id=7"), answer{status: 429}.with("Retry-After", "9"), unavailable, 9 * time.Second, nil, nil},
 		replyCase{"gift", post(bot+"sendGift", "user_id=7"), answer{status: 429}.with("Retry-After", "9"), throttled, 9 * time.Second, nil, []call{post(bot+"sendGift", "user_id=8")}},
