@@ -136,6 +136,9 @@ func (m *Meter) carry(now Instant, old *Meter) {
 		spent = min(spent, m.limit.size) // a day's calls are no debt to a bucket
 	}
 	m.record(now, spent)
+	if spent > 0 && m.bucket != nil && old.bucket != nil {
+		m.bucket.fullAt = old.bucket.fullAt // what was carried over can still be refunded
+	}
 }
 
 // latestDate returns the last moment at which units that come back at expires
