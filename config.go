@@ -116,6 +116,12 @@ type Rule struct {
 	// a guess, or for a batch that the provider accepts whole.
 	CapCost bool
 
+	// ExtraCost returns what a call will probably use beyond its Cost, such as the
+	// tokens of an answer. It is reserved until the two come to half the budget,
+	// so it never makes a call too costly to send. It is not asked if [WithCost]
+	// gives the cost, and it is given back if [Verdict.AtEnd] finds no usage.
+	ExtraCost func(*Call) int64
+
 	// Limit is what the provider enforces.
 	Limit budget.Limit
 

@@ -74,10 +74,14 @@ func (c *call) apply(r *rule) *engine.Refusal {
 		c.exempt = true
 		return nil
 	}
+	var extra int64
 	units, given := engine.AmountIn(c.options.Costs, r.Unit)
 	if !given {
 		if units = 1; r.Cost != nil {
 			units = r.Cost(&c.Call)
+		}
+		if r.ExtraCost != nil {
+			extra = max(0, min(r.ExtraCost(&c.Call), budget.MaxUnits-units))
 		}
 	}
 	switch {
@@ -94,7 +98,7 @@ func (c *call) apply(r *rule) *engine.Refusal {
 		}
 		id, c.keys = c.transport.hash(id, value), append(c.keys, keyValue{&r.budgets, value})
 	}
-	c.engine.Add(&r.budgets, id, units)
+	c.engine.Add(&r.budgets, id, units, extra)
 	return nil
 }
 

@@ -37,8 +37,12 @@ func show(r throttle.Rule) string {
 	if r.Cost != nil {
 		cost = r.Cost(nil)
 	}
-	r.Cost = nil
-	return fmt.Sprintf("%+v costing %d", r, cost)
+	var extra int64
+	if r.ExtraCost != nil {
+		extra = r.ExtraCost(nil)
+	}
+	r.Cost, r.ExtraCost = nil, nil
+	return fmt.Sprintf("%+v costing %d and %d", r, cost, extra)
 }
 
 func everyField(t *testing.T) *configfile.File {
@@ -60,7 +64,7 @@ func TestEveryField(t *testing.T) {
 			Alert: throttle.Alert{Spent: 0.8, CallsPerMinute: 5000}},
 		{Name: "posts", Match: []string{"POST /v1/channels/{channel}/messages", "PUT /v1/channels/{channel}/topic"},
 			Per: []throttle.Key{throttle.Tenant(), throttle.PathValue("channel")}, Limit: budget.LeakyBucket(1, time.Second)},
-		{Name: "tokens", Unit: "tokens", Cost: throttle.Flat(250), CapCost: true, Limit: budget.SlidingCounter(90000, time.Minute), Provisional: true,
+		{Name: "tokens", Unit: "tokens", Cost: throttle.Flat(250), CapCost: true, ExtraCost: throttle.Flat(500), Limit: budget.SlidingCounter(90000, time.Minute), Provisional: true,
 			Per: []throttle.Key{throttle.FirstOf(throttle.Header("X-Team"), throttle.Query("team"), throttle.BodyField("team.id"), throttle.Host())}},
 		{Name: "night", During: throttle.Between(time.Hour, 6*time.Hour, paris), Limit: budget.OnClock(1000, 24*time.Hour, newYork)},
 		{Name: "export", Plan: "free", Match: []string{"/v1/export/"}, Forbid: true},
@@ -77,7 +81,7 @@ func TestEveryField(t *testing.T) {
 		len(stripe.Rules) != len(provider.Stripe().Rules)+1 || stripe.Rules[len(stripe.Rules)-1].Limit != budget.Concurrent(4) {
 		t.Errorf("stripe = %+v", stripe)
 	}
-	if got := fmt.Sprint(f.Upstreams); got != "[{chat https://api.example.com/v1 20 map[] 0} {stripe https://api.stripe.com 59 map[] 0}]" {
+	if got := fmt.Sprint(f.Upstreams); got != "[{chat https://api.example.com/v1 20 map[] 0} {stripe https://api.stripe.com 60 map[] 0}]" {
 		t.Errorf("upstreams = %s", got)
 	}
 	if f.Redis != (configfile.Redis{URL: "redis://localhost:6379/2", Prefix: "shop", Line: 11}) {

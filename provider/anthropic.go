@@ -25,10 +25,7 @@ func addAnthropic(f profile.Funcs) {
 	f.Keys["anthropic.model"] = anthropicPool
 	f.Costs["anthropic.input-tokens"] = uncachedTokens
 	f.Costs["anthropic.output-tokens"] = func(c *throttle.Call) int64 {
-		// Only what is produced counts, so max_tokens is far too much. The first guess
-		// is generous, since it holds calls back only until an answer has ended.
-		const firstGuess = 4096
-		return answers.expected(c, wholeNumber(c, "max_tokens"), 0, firstGuess)
+		return answers.expected(c, wholeNumber(c, "max_tokens")) // only what is produced counts
 	}
 	f.Classifiers["anthropic.usage"] = answers.readAnthropicUsage
 }
@@ -86,7 +83,7 @@ func (o *outputs) readAnthropicUsage(r *throttle.Reply, v throttle.Verdict) thro
 		return v
 	}
 	most := wholeNumber(r.Call, "max_tokens")
-	kind, limit, shortAnswer := kindOf(r.Call, most), reportedLimit(&v, "output-tokens"), min(256, cmp.Or(most, 256))
+	kind, shortAnswer := kindOf(r.Call, most), min(256, cmp.Or(most, 256))
 	v.AtEnd = usageAtEnd(r, "usage", func(usage gjson.Result) (end throttle.Verdict) {
 		if input := usage.Get("input_tokens"); input.Type == gjson.Number {
 			end.Used = append(end.Used, throttle.Cost{Unit: "input-tokens", Amount: usable(input) + usable(usage.Get("cache_creation_input_tokens"))})
@@ -95,7 +92,7 @@ func (o *outputs) readAnthropicUsage(r *throttle.Reply, v throttle.Verdict) thro
 		if output == 0 { // as when the caller stopped reading
 			output = o.usualOr(kind, shortAnswer)
 		}
-		end.Used, end.Reprice = append(end.Used, throttle.Cost{Unit: "output-tokens", Amount: output}), o.learn(kind, output, limit)
+		end.Used, end.Reprice = append(end.Used, throttle.Cost{Unit: "output-tokens", Amount: output}), o.learn(kind, output)
 		return end
 	})
 	return v

@@ -24,8 +24,8 @@ rules:
     description: Messages
     <<: *each-model
     unit: output-tokens
-    cost: func:anthropic.output-tokens
-    cap_cost: true
+    cost: 0
+    extra_cost: func:anthropic.output-tokens
     limit: 100000/m burst 100000
 
   - name: batches

@@ -78,16 +78,17 @@ func (m *languageModel) RoundTrip(req *http.Request) (*http.Response, error) {
 	return answer{body: fmt.Sprintf(`{"usage":{"output_tokens":%d,"total_tokens":%[1]d}}`, tokens)}.RoundTrip(req)
 }
 
+var noMaximum = post("api.openai.com/v1/chat/completions", `{"model":"m"}`)
+
 func TestLongAnswersLeaveTheReserveToUrgentCalls(t *testing.T) {
 	limit := budget.TokenBucket(tokensPerMinute, time.Minute, tokensPerMinute)
 	for _, tt := range []struct {
-		profile   throttle.Destination
-		rule      string
-		call      call
-		coldCalls int // OpenAI takes only the prompt, so nothing is reserved until an answer has ended
+		profile throttle.Destination
+		rule    string
+		call    call
 	}{
-		{provider.Anthropic(), "output-tokens", claude("m"), 0},
-		{provider.OpenAI(), "tokens", post("api.openai.com/v1/chat/completions", `{"model":"m"}`), 20},
+		{provider.Anthropic(), "output-tokens", claude("m")},
+		{provider.OpenAI(), "tokens", noMaximum},
 	} {
 		t.Run(tt.rule, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -116,7 +117,7 @@ func TestLongAnswersLeaveTheReserveToUrgentCalls(t *testing.T) {
 					wg.Go(func() { send(throttle.Urgent) })
 				}
 				wg.Wait()
-				if longest := slices.Max(waits[tt.coldCalls:]); longest > 2*time.Second || model.throttled > 0 {
+				if longest := slices.Max(waits); longest > 2*time.Second || model.throttled > 0 {
 					t.Errorf("an urgent call waited %v, and %d calls were throttled", longest, model.throttled)
 				}
 				if took := time.Since(began); took > 12*time.Minute {
@@ -136,6 +137,46 @@ func TestGuessAboveTheLimitRefusesNoCall(t *testing.T) {
 		}
 		if _, err := claude("m").send(throttle.WithCost(t.Context(), "output-tokens", 2000), tr); !errors.Is(err, throttle.ErrCostTooHigh) {
 			t.Errorf("a cost that the caller gave was lowered: %v", err)
+		}
+	})
+}
+
+func TestOpenAIGuessRefusesNoCallAndIsGivenBack(t *testing.T) {
+	small := func() throttle.Destination {
+		return provider.OpenAI().WithLimit("tokens", budget.SlidingWindow(1000, time.Minute))
+	}
+	for name, reply := range map[string]answer{
+		"usage": {body: `{"usage":{"completion_tokens":10,"total_tokens":15}}`}, "no usage": {body: `{}`}, "failure": {status: 400, body: `{}`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				tr, began := newTransport(t, small(), reply), time.Now()
+				for range 8 {
+					if _, err := noMaximum.send(t.Context(), tr); err != nil || time.Since(began) > time.Second {
+						t.Fatalf("%v after %v", err, time.Since(began))
+					}
+				}
+				long := post("api.openai.com/v1/responses", `{"model":"m","input":"`+strings.Repeat("word", 1000)+`"}`)
+				if _, err := long.send(t.Context(), tr); !errors.Is(err, throttle.ErrCostTooHigh) {
+					t.Errorf("a prompt above the limit got %v", err)
+				}
+			})
+		})
+	}
+}
+
+// The first answer shows a limit below the guess, while calls wait with that guess.
+func TestOpenAILowLimitRefusesNoWaitingCall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		low := answer{body: `{"usage":{"completion_tokens":10,"total_tokens":15}}`, headers: headers{
+			"X-Ratelimit-Limit-Tokens": "3000", "X-Ratelimit-Remaining-Tokens": "2900", "X-Ratelimit-Reset-Tokens": "2s",
+		}}
+		tr := newTransport(t, provider.OpenAI(), baseFunc(func(r *http.Request) (*http.Response, error) {
+			time.Sleep(2 * time.Second)
+			return low.RoundTrip(r)
+		}))
+		if took := drain(t, tr, 100, always(noMaximum)); took > 20*time.Second {
+			t.Errorf("took %v", took)
 		}
 	})
 }

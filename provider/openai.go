@@ -23,22 +23,31 @@ func OpenAI() throttle.Destination { return builtIn("openai")[0] }
 func addOpenAI(f profile.Funcs) {
 	answers := newOutputs()
 	f.Keys["openai.model"] = modelOf
-	f.Costs["openai.tokens"] = answers.openAITokens
+	f.Costs["openai.tokens"] = openAITokens
+	f.Costs["openai.answer-tokens"] = answers.openAIAnswerTokens
 	f.Classifiers["openai.usage"] = answers.readOpenAIUsage
 }
 
 // openAITokens follows what OpenAI takes when a call arrives: the larger of the
-// prompt and the maximum, or for a call to /responses only the prompt. Where the
-// maximum is not taken, the answer's usual length is added.
-func (o *outputs) openAITokens(c *throttle.Call) int64 {
-	prompt := promptTokens(c.Body())
-	most, taken := openAIMaximum(c)
-	if taken {
-		return max(prompt, most)
+// prompt and the maximum, or for a call to /responses only the prompt.
+func openAITokens(c *throttle.Call) int64 {
+	if most, taken := openAIMaximum(c); taken {
+		return max(promptTokens(c.Body()), most)
 	}
-	return prompt + o.expected(c, most, prompt, 0)
+	return promptTokens(c.Body())
 }
 
+// openAIAnswerTokens returns the usual length of an answer that openAITokens leaves out.
+func (o *outputs) openAIAnswerTokens(c *throttle.Call) int64 {
+	most, taken := openAIMaximum(c)
+	if taken || strings.HasSuffix(c.Request.URL.Path, "/embeddings") {
+		return 0
+	}
+	return o.expected(c, most)
+}
+
+// openAIMaximum returns the most output that a call asks for, and whether OpenAI
+// takes that from the budget when the call arrives.
 func openAIMaximum(c *throttle.Call) (most int64, taken bool) {
 	if strings.HasSuffix(c.Request.URL.Path, "/responses") {
 		return wholeNumber(c, "max_output_tokens"), false
@@ -57,20 +66,20 @@ func (o *outputs) readOpenAIUsage(r *throttle.Reply, v throttle.Verdict) throttl
 		}
 	}
 	switch {
-	case succeeded(r) && r.Call.Request.Method == http.MethodPost:
+	case r.StatusCode == http.StatusTooManyRequests, v.Kind == throttle.Throttled:
+		v.Used = []throttle.Cost{{Unit: "tokens"}} // if any were charged, the headers show it
+	case r.Call.Request.Method == http.MethodPost:
 		most, taken := openAIMaximum(r.Call)
-		kind, limit := kindOf(r.Call, most), reportedLimit(&v, "tokens")
+		kind, teaches := kindOf(r.Call, most), succeeded(r) && !taken
 		v.AtEnd = usageAtEnd(r, "usage", func(usage gjson.Result) (end throttle.Verdict) {
+			output := o.usualOr(kind, 0) // for a stream that was not asked for its usage
 			if total := usage.Get("total_tokens"); total.Type == gjson.Number {
 				end.Used = []throttle.Cost{{Unit: "tokens", Amount: usable(total)}}
+				output = max(usable(usage.Get("completion_tokens")), usable(usage.Get("output_tokens")))
 			}
-			if end.Used != nil && !taken {
-				end.Reprice = o.learn(kind, max(usable(usage.Get("completion_tokens")), usable(usage.Get("output_tokens"))), limit)
-			}
+			end.Reprice = teaches && o.learn(kind, output)
 			return end
 		})
-	case r.StatusCode == http.StatusTooManyRequests:
-		v.Used = []throttle.Cost{{Unit: "tokens"}} // if any were charged, the headers show it
 	}
 	return v
 }

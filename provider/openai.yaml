@@ -25,6 +25,7 @@ rules:
     per: [caller, model]
     unit: tokens
     cost: func:openai.tokens
+    extra_cost: func:openai.answer-tokens
     limit: 1000000/m burst 1000000
     provisional: true
 

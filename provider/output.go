@@ -27,7 +27,6 @@ type callKind struct {
 type output struct {
 	usual  float64
 	priced float64 // what usual was when the waiting calls were last priced
-	limit  int64   // of the budget, as last reported; zero if unknown
 }
 
 func newOutputs() *outputs { return &outputs{byKind: newCache[callKind, output]()} }
@@ -36,15 +35,10 @@ func kindOf(c *throttle.Call, most int64) callKind {
 	return callKind{maphash.String(hashSeed, modelOf(c)), bits.Len64(uint64(most))}
 }
 
-// expected returns the output to reserve for a call that reserves prompt tokens
-// of the same budget. most is the call's maximum, or zero.
-func (o *outputs) expected(c *throttle.Call, most, prompt, firstGuess int64) int64 {
-	tokens := firstGuess
-	if learned, ok := o.byKind.Get(kindOf(c, most)); ok {
-		if tokens = int64(learned.usual); learned.limit > 0 {
-			tokens = min(tokens, max(0, learned.limit/2-prompt)) // a guess must never make a call too costly to send
-		}
-	}
+// expected returns the output to reserve for a call. most is its maximum, or zero.
+func (o *outputs) expected(c *throttle.Call, most int64) int64 {
+	const firstGuess = 4096 // generous, since it holds calls back only until an answer has ended
+	tokens := o.usualOr(kindOf(c, most), firstGuess)
 	if most > 0 {
 		return min(tokens, most)
 	}
@@ -62,7 +56,7 @@ func (o *outputs) usualOr(kind callKind, unknown int64) int64 {
 // learn takes in one answer. It rises faster than it falls, since short answers
 // arrive first, and since reserving too much only delays a call. It reports
 // whether the calls that are waiting should be priced again.
-func (o *outputs) learn(kind callKind, tokens, limit int64) (reprice bool) {
+func (o *outputs) learn(kind callKind, tokens int64) (reprice bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	used := float64(tokens)
@@ -75,9 +69,6 @@ func (o *outputs) learn(kind callKind, tokens, limit int64) (reprice bool) {
 	default:
 		learned.usual += (used - learned.usual) / 16
 	}
-	if limit > 0 {
-		learned.limit = limit
-	}
 	if reprice = !known || farApart(learned.usual, learned.priced); reprice {
 		learned.priced = learned.usual
 	}
@@ -87,13 +78,3 @@ func (o *outputs) learn(kind callKind, tokens, limit int64) (reprice bool) {
 
 // farApart reports whether two estimates differ enough to price waiting calls again.
 func farApart(a, b float64) bool { return max(a, b) > 1.25*min(a, b) }
-
-// reportedLimit returns the size that a verdict gives a rule, or zero.
-func reportedLimit(v *throttle.Verdict, rule string) int64 {
-	for _, q := range v.Quotas {
-		if q.Rule == rule {
-			return q.Limit
-		}
-	}
-	return 0
-}

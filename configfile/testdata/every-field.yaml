@@ -42,6 +42,7 @@ upstreams:
         unit: tokens
         cost: 250
         cap_cost: true
+        extra_cost: 500
         limit: 90000/m counter
         provisional: true
       - name: night

@@ -37,7 +37,7 @@ func (s *steppedClock) call(t *testing.T, r *Rule, maxWait time.Duration) (time.
 	c.Begin(t.Context(), &Options{MaxWait: maxWait}, nil)
 	defer c.End()
 	c.Route(s.Destination, s.policy, "example.com")
-	c.Add(r, 0, 1)
+	c.Add(r, 0, 1, 0)
 	c.AddScopes(0, 0, 0)
 	start := time.Now()
 	err := c.Admit()

@@ -16,9 +16,10 @@ func (c *Call) outdated() bool {
 	return c.dest.policy != c.policy || c.dest.HostPlan(c.host) != c.hostPlan || c.policy.pricing.round.Load() != c.pricedIn
 }
 
-// Add charges the attempt units of the rule's budget for key.
-func (c *Call) Add(r *Rule, key uint64, units int64) {
-	c.charges = append(c.charges, charge{rule: r, id: key, units: units})
+// Add charges the attempt units of the rule's budget for key, and as much of
+// extra as that budget can hold.
+func (c *Call) Add(r *Rule, key uint64, units, extra int64) {
+	c.charges = append(c.charges, charge{rule: r, id: key, units: units + extra, extra: extra})
 }
 
 // Ruled reports whether any rule has been added.
@@ -52,11 +53,11 @@ func (c *Call) AddScopes(host, plan, caller uint64) {
 		c.addLane(keyhash.Mix(host, c.fingerprint()))
 	}
 	if coversAll := narrow < rules && p.Plans <= 1 && !p.Wildcard; !coversAll {
-		c.Add(c.dest.whole, host, 1)
+		c.Add(c.dest.whole, host, 1, 0)
 	}
 }
 
 func (c *Call) addLane(key uint64) {
 	c.lane = len(c.charges)
-	c.Add(c.dest.lanes, key, 1)
+	c.Add(c.dest.lanes, key, 1, 0)
 }

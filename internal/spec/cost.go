@@ -20,13 +20,13 @@ type costCase struct {
 	amount int
 }
 
-func (s *scope) readCost(to *cost) yamlfile.Reader {
+func (s *scope) readCost(field string, to *cost) yamlfile.Reader {
 	d := s.decoder
 	return func(n *yaml.Node) error {
 		if _, ok := funcName(n.Value); ok {
 			return yamlfile.Scalar(&to.of, func(text string) (func(*throttle.Call) int64, error) { return findFunc(d.funcs.Costs, text) })(n)
 		}
-		return d.List("cost", func(n *yaml.Node) (err error) {
+		return d.List(field, func(n *yaml.Node) (err error) {
 			var c costCase
 			amount := yamlfile.Scalar(&c.amount, yamlfile.AtLeast(0))
 			if len(to.cases) > 0 && to.cases[len(to.cases)-1].isEmpty() {
@@ -49,8 +49,8 @@ func (c cost) most() (most int64) {
 	return most
 }
 
-// function returns the [throttle.Rule.Cost].
-func (c cost) function() func(*throttle.Call) int64 {
+// function returns the cost as a rule takes it. A call that no case fits costs otherwise.
+func (c cost) function(otherwise int64) func(*throttle.Call) int64 {
 	if len(c.cases) == 0 {
 		return c.of
 	}
@@ -60,6 +60,6 @@ func (c cost) function() func(*throttle.Call) int64 {
 				return int64(c.cases[i].amount)
 			}
 		}
-		return 1
+		return otherwise
 	}
 }

@@ -70,17 +70,18 @@ func (u *Upstream) ruleOnPlan(n *yaml.Node, plan string) Rule {
 	d, in := u.decoder, &scope{Upstream: u, plan: yamlfile.Fold(plan)}
 	r := Rule{Rule: throttle.Rule{Plan: plan}, line: n.Line}
 	var only condition
-	var cost cost
+	var cost, extra cost
 	var limit countedLimit
 	var at yamlfile.Lines
-	if !d.Clean(func() { at = d.Mapping(n, in.addCondition(in.ruleFields(&r, &cost, &limit), &only)) }) {
+	if !d.Clean(func() { at = d.Mapping(n, in.addCondition(in.ruleFields(&r, &cost, &extra, &limit), &only)) }) {
 		return r
 	}
 	if limit.unit != "" && strings.HasPrefix(yamlfile.Fold(r.Unit), "request") {
 		d.Failf(at["unit"], "unit: the limit counts %s, not requests", limit.unit)
 	}
 	r.Limit, r.Unit = limit.Limit, cmp.Or(r.Unit, limit.unit)
-	if r.Cost = cost.function(); !only.isEmpty() {
+	r.Cost, r.ExtraCost = cost.function(1), extra.function(0)
+	if !only.isEmpty() {
 		r.When = func(c *throttle.Call) bool { return only.holds(c, nil) }
 	}
 	if at["limit"] != 0 && cost.most() > r.Limit.Size() && !r.Provisional && !r.CapCost {
@@ -92,7 +93,7 @@ func (u *Upstream) ruleOnPlan(n *yaml.Node, plan string) Rule {
 	return r
 }
 
-func (s *scope) ruleFields(r *Rule, cost *cost, limit *countedLimit) yamlfile.Fields {
+func (s *scope) ruleFields(r *Rule, cost, extra *cost, limit *countedLimit) yamlfile.Fields {
 	d := s.decoder
 	return yamlfile.Fields{
 		"name":        yamlfile.Text(&r.Name),
@@ -101,7 +102,8 @@ func (s *scope) ruleFields(r *Rule, cost *cost, limit *countedLimit) yamlfile.Fi
 		"match":       yamlfile.Each(d.Decoder, "match", &r.Match, parsePattern),
 		"during":      yamlfile.TextForm(&r.During),
 		"unit":        yamlfile.Text(&r.Unit),
-		"cost":        s.readCost(cost),
+		"cost":        s.readCost("cost", cost),
+		"extra_cost":  s.readCost("extra_cost", extra),
 		"cap_cost":    yamlfile.Scalar(&r.CapCost, yamlfile.Bool),
 		"limit":       s.readLimit(limit),
 		"provisional": yamlfile.Scalar(&r.Provisional, yamlfile.Bool),
