@@ -27,7 +27,7 @@ func Names() []string {
 // Source returns the named provider's profile as YAML, which [profile.Parse] reads
 // with [Funcs]. It ignores letter case.
 func Source(name string) ([]byte, error) {
-	data, err := files.ReadFile(strings.ToLower(strings.TrimSpace(name)) + ".yaml")
+	data, err := files.ReadFile(strings.NewReplacer(" ", "-", "_", "-").Replace(strings.ToLower(strings.TrimSpace(name))) + ".yaml")
 	if err != nil {
 		return nil, fmt.Errorf("unknown provider %.40q: want one of %s", name, strings.Join(Names(), ", "))
 	}

@@ -11,7 +11,7 @@ import (
 func TestEveryProfileIsValidBesideTheOthers(t *testing.T) {
 	var all []throttle.Destination
 	for _, name := range provider.Names() {
-		destinations, err := provider.ByName(" " + strings.ToUpper(name) + "\r\n")
+		destinations, err := provider.ByName(" " + strings.ToUpper(strings.ReplaceAll(name, "-", "_")) + "\r\n")
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -27,6 +28,15 @@ type test struct {
 }
 
 func (c *condition) isEmpty() bool { return len(c.when)+len(c.unless) == 0 }
+
+// readsResponse reports whether c cannot hold without a look at the response.
+func (c *condition) readsResponse() bool {
+	reads := func(tests []test) bool {
+		return slices.ContainsFunc(tests, func(t test) bool { return t.part != nil })
+	}
+	blind := func(tests []test) bool { return !reads(tests) }
+	return slices.ContainsFunc(c.unless, reads) || len(c.when) > 0 && !slices.ContainsFunc(c.when, blind)
+}
 
 // holds is given a response only if the condition is about one.
 func (c *condition) holds(call *throttle.Call, r *response) bool {
@@ -115,6 +125,12 @@ func (s *scope) test(e yamlfile.Entry) (t test, err error) {
 		t.part, err = parsePart(subject)
 	} else if t.key, err = s.key(subject, s.plan); err == nil {
 		s.use(t.key, e.Key.Line)
+	}
+	switch {
+	case err != nil && yamlfile.Fold(subject) == "status":
+		err = errors.New(`the status is not a key; a sign has it as a field of its own, beside "if"`)
+	case strings.Contains(t.key.String(), "header:Throttle-"):
+		err = errors.New(`conditions never see the proxy's Throttle- headers; for the tenant, the key is "tenant"`)
 	}
 	if err == nil {
 		s.decoder.Read(e.Key.Line, subject, e.Value, s.values(subject, &t.values, t.key.String() == throttle.Path().String()))

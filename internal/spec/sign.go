@@ -31,12 +31,33 @@ type sign struct {
 	at yamlfile.Lines
 }
 
-func (s *sign) matches(r *response) bool {
-	hasStatus := len(s.statuses) == 0
+func (s *sign) matches(r *response) bool { return s.covers(r.StatusCode) && s.holds(r.Call, r) }
+
+func (s *sign) covers(status int) bool {
 	for _, span := range s.statuses {
-		hasStatus = hasStatus || span.from <= r.StatusCode && r.StatusCode <= span.to
+		if span.from <= status && status <= span.to {
+			return true
+		}
 	}
-	return hasStatus && s.holds(r.Call, r)
+	return len(s.statuses) == 0
+}
+
+// hides reports whether s takes every response that a later sign could.
+func (s *sign) hides(later *sign) bool {
+	if !s.isEmpty() {
+		return false
+	}
+	for status := 100; status <= 999; status++ {
+		if later.covers(status) && !s.covers(status) {
+			return false
+		}
+	}
+	return true
+}
+
+// repeatsSuccesses reports whether s has a 200 sent again, whatever that says.
+func (s *sign) repeatsSuccesses() bool {
+	return (s.kind == throttle.Throttled || s.kind == throttle.Busy) && s.covers(http.StatusOK) && !s.readsResponse()
 }
 
 func (s *sign) apply(r *response, v *throttle.Verdict) {
@@ -84,6 +105,7 @@ func (u *Upstream) readSign(n *yaml.Node) {
 	}
 	s.hasKind = s.at["kind"] != 0
 	onlyThrottles := slices.Equal(s.statuses, []statusRange{{http.StatusTooManyRequests, http.StatusTooManyRequests}})
+	hider := slices.IndexFunc(u.classifier.signs, func(earlier sign) bool { return earlier.hides(&s) })
 	switch {
 	case s.statuses == nil && s.when == nil:
 		d.Failf(n.Line, "the sign needs a status or an if, or it would be about every response")
@@ -93,8 +115,13 @@ func (u *Upstream) readSign(n *yaml.Node) {
 		d.Failf(s.at["pause"], "pause: a response of kind %v pauses nothing", s.kind)
 	case s.hasKind && s.waits != nil && (s.kind == throttle.Passed || s.kind == throttle.Final):
 		d.Failf(s.at["wait"], "wait: nothing waits after a response of kind %v", s.kind)
+	case s.repeatsSuccesses():
+		d.Failf(n.Line, "the sign would have calls that succeeded sent again; give it other statuses than 200, or a condition on the response's header or body")
+	case hider >= 0:
+		d.Failf(n.Line, "the sign never counts, since the one on line %d takes all its responses; put it before that one", u.classifier.signs[hider].at["status"])
+	default:
+		u.classifier.signs = append(u.classifier.signs, s)
 	}
-	u.classifier.signs = append(u.classifier.signs, s)
 }
 
 type statusRange struct{ from, to int }
@@ -110,39 +137,4 @@ func parseStatus(text string) (span statusRange, err error) {
 		return span, fmt.Errorf("want a status such as 429, 4xx or 400-599, or a list of them, not %.40q", text)
 	}
 	return span, nil
-}
-
-// A wait is a part of a response that gives a time, or else a fixed time.
-type wait struct {
-	part   *part
-	header string // the standard header whose form the part has
-	fixed  time.Duration
-}
-
-func parseWait(text string) (w wait, err error) {
-	if !isPart(text) {
-		if w.fixed, err = yamlfile.Duration(text); err != nil || w.fixed == 0 {
-			return w, fmt.Errorf("want header:NAME, body:FIELD or a time such as 30s, not %.40q", text)
-		}
-		return w, nil
-	}
-	w.header = "Retry-After"
-	if before, ok := strings.CutSuffix(text, " ms"); ok {
-		text, w.header = before, "Retry-After-Ms"
-	}
-	w.part, err = parsePart(text)
-	return w, err
-}
-
-// longestWait returns the longest time that the response states, in the parts
-// given or already as stated. A fixed time serves only if it states none.
-func longestWait(r *response, waits []wait, stated time.Duration) time.Duration {
-	var fixed time.Duration
-	for _, w := range waits {
-		if fixed = max(fixed, w.fixed); w.part != nil {
-			found, _ := retryafter.Stated(http.Header{w.header: r.find(w.part), "Date": r.Header["Date"]}, time.Now())
-			stated = max(stated, found)
-		}
-	}
-	return cmp.Or(stated, fixed)
 }

@@ -81,6 +81,7 @@ var slips = []struct {
 	{regexp.MustCompile(`\x{a0}`), "the line has a non-breaking space; type a plain one"},
 	{regexp.MustCompile("^```"), "remove the Markdown fence"},
 	{regexp.MustCompile(`[:-] +\*(\.|\s*$)|\[[^"']*\{`), "put the value in quotes"},
+	{regexp.MustCompile(`[:,[-] *\*`), "if the * stands for any text, put the value in quotes"},
 }
 
 func hint(line []byte) string {
