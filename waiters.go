@@ -114,8 +114,11 @@ type keyValue struct {
 	value string
 }
 
+// forgetKeys keeps the room, but not the values, which may be secrets.
 func (c *call) forgetKeys() {
-	clear(c.keys)
+	for i := range c.keys {
+		c.keys[i].value = ""
+	}
 	c.keys = c.keys[:0]
 }
 

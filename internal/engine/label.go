@@ -32,12 +32,16 @@ func (c *Call) labelOf(i int) (label uint64) {
 	switch ch, d := &c.charges[i], c.dest; {
 	case ch.rule == d.whole:
 		return keyhash.Stable(0, c.host)
+	case ch.rule != d.lanes && d.link != nil:
+		return ch.id
 	case ch.rule != d.lanes:
 		return c.labels.Label(ch.rule)
 	case i == 0: // no rule matches, so the lane is the caller's
 		return c.labels.Label(nil)
 	}
-	label = keyhash.Stable(0, c.host)
+	if c.policy.Wildcard {
+		label = keyhash.Stable(0, c.host)
+	}
 	for _, ch := range c.charges[:i] {
 		label = keyhash.Mix(keyhash.Mix(label, ch.rule.salt), ch.gate.label)
 	}
