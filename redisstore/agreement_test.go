@@ -55,7 +55,7 @@ func sameAnswer(a, b store.Answer) bool {
 		slices.EqualFunc(a.Notes, b.Notes, bytes.Equal) &&
 		a.Lifts == b.Lifts && slices.Equal(a.Numbers, b.Numbers) &&
 		slices.EqualFunc(a.Results, b.Results, func(a, b store.Result) bool {
-			return a.Outcome == b.Outcome && a.Draw == b.Draw && a.Rivals == b.Rivals && slices.Equal(a.Left, b.Left) &&
+			return a.Outcome == b.Outcome && a.Draw == b.Draw && a.Rivals == b.Rivals && a.Doubtful == b.Doubtful && slices.Equal(a.Left, b.Left) &&
 				(a.Wait-b.Wait).Abs() <= 2*time.Microsecond
 		})
 }
@@ -181,7 +181,7 @@ func (h *history) update() store.Update {
 	case h.oneIn(15):
 		return store.Update{Op: store.Lift, Group: group}
 	case h.oneIn(7):
-		return store.Update{Op: store.Pause, Key: key, Group: group, To: h.upTo(2*sec) * time.Duration(h.rng.IntN(2))}
+		return store.Update{Op: store.Pause, Key: key, Group: group, Doubtful: h.oneIn(2), To: h.upTo(2*sec) * time.Duration(h.rng.IntN(2))}
 	case limit.CountsInFlight():
 		return store.Update{Op: store.Holding, Key: key, To: store.SlotLease, Used: units * h.rng.Int64N(2)}
 	case h.oneIn(10):

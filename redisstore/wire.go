@@ -69,6 +69,13 @@ func (l list) array(items list) list {
 	return append(append(append(l, '['), items[:max(0, len(items)-1)]...), "],"...)
 }
 
+func bit(set bool) int64 {
+	if set {
+		return 1
+	}
+	return 0
+}
+
 func encode(prefix string, b *store.Batch) (keys []string, argument []byte) {
 	var r request
 	r.keys.values = make([]uint64, 0, len(b.Claims)+2)
@@ -78,12 +85,8 @@ func encode(prefix string, b *store.Batch) (keys []string, argument []byte) {
 		rules = rules.array(list{}.numbers(int64(r.Calls), int64(r.Period), int64(r.Limit), r.Position, r.Number))
 	}
 	for _, l := range r.limits.values {
-		var onClock int64
-		if l.ByClock() {
-			onClock = 1
-		}
 		fields := strconv.AppendFloat(list{}.numbers(int64(l.Shape()), l.Size()), l.Rate()/1e6, 'g', -1, 64)
-		limits = limits.array(list(append(fields, ',')).numbers(grain.Micros(l.Period()), onClock))
+		limits = limits.array(list(append(fields, ',')).numbers(grain.Micros(l.Period()), bit(l.ByClock())))
 	}
 	for _, w := range r.wants.values {
 		wants = wants.array(make(list, 0, 64).numbers(w.limit, w.units, w.reserve, w.term, w.grain))
@@ -121,7 +124,7 @@ func (r *request) updates(updates []store.Update) list {
 			key = fixedKeys + r.keys.of(u.Key)
 		}
 		if u.Op == store.Lift || u.Op == store.Pause {
-			u.Units, u.Used = int64(u.Group.Host), int64(u.Group.Rule)
+			u.Units, u.Used, u.Stamp = int64(u.Group.Host), int64(u.Group.Rule), store.Stamp(bit(u.Doubtful))
 		}
 		l = l.numbers(int64(u.Op), key, r.limit(u.Limit), int64(u.Stamp),
 			grain.Micros(u.From), grain.Of(u.Limit, u.From), grain.Micros(u.To), grain.Of(u.Limit, u.To), u.Units, u.Used)
@@ -184,7 +187,7 @@ func decode(numbers []int64, b *store.Batch) (a store.Answer, err error) {
 	for i, c := range b.Claims {
 		r, head := &a.Results[i], next()
 		if r.Outcome, r.Rivals = store.Outcome(head%4), int(head/4); r.Outcome != store.Granted {
-			r.Draw, r.Wait = int(next()), time.Duration(next())*time.Microsecond
+			r.Draw, r.Wait, r.Doubtful = int(next()), time.Duration(next())*time.Microsecond, next() != 0
 		}
 		r.Left, left = left[:len(c.Draws)], left[len(c.Draws):]
 		for j, d := range c.Draws {

@@ -122,7 +122,8 @@ const (
 	Move Op = iota + 1
 	// Holding says that the replica has Used slots, and renews their lease.
 	Holding
-	// Pause denies claims for the time To, or lifts the pause if To is zero.
+	// Pause denies claims for the time To, or lifts the pause if To is zero. Of two
+	// pauses the later end holds, and is Doubtful unless one that is not covers half of it.
 	Pause
 	// Reset makes all of a window's units come back within the time To.
 	Reset
@@ -148,6 +149,7 @@ type Update struct {
 	From, To    time.Duration
 	Units, Used int64
 	Group       Group // of a Pause or a Lift
+	Doubtful    bool  // the Pause may concern only the one call that was refused
 }
 
 // Answer is the store's reply to a [Batch].
@@ -191,4 +193,6 @@ type Result struct {
 	Wait    time.Duration // before it is worth asking again; zero if only a freed slot will help
 	Left    []int64       // for each draw, after any charge; negative in debt
 	Rivals  int           // other replicas that stand in line for these budgets
+
+	Doubtful bool // of a pause, as its [Update] said
 }

@@ -75,7 +75,7 @@ func (d *Destination) liftInStore(t Target, now Instant) {
 	case t.Key == 0:
 		d.link.Lift(t.Host, &t.Rule.inStore, now)
 	default:
-		d.link.Pause(t.Rule.key(t.Key), 0, now)
+		d.link.Unpause(t.Rule.key(t.Key), now)
 	}
 }
 
@@ -141,8 +141,8 @@ func (d *Destination) endPauses(s control.Scope, now Instant) {
 			if g.learned == nil || !g.stopped(now) || !s.Includes(t.scopeOf(g)) && !slices.ContainsFunc(g.learned.drawsOn, s.Includes) {
 				continue
 			}
-			if d.link != nil && d.link.PausedUntil(t.key(id)) > now {
-				d.link.Pause(t.key(id), 0, now)
+			if d.link != nil && d.link.Paused(t.key(id), now) {
+				d.link.Unpause(t.key(id), now)
 			}
 			g.learned = nil
 			d.queue.Wake(&t.open(id, now).Gate, now)

@@ -103,9 +103,7 @@ func (w *waiter) Withdrawn(why link.Setback, now Instant) {
 	w.endClaim(now)
 	c.withdraw(now)
 	if ch := &c.charges[why.Stake]; why.Paused {
-		began := ch.gate.learn().Probe(now, why.Until)
-		c.paused(ch, began, now)
-		c.fileLessons(now)
+		c.adoptPause(ch, why, now)
 	} else if why.Until > now {
 		d.refuseLate(ch.gate, why.Until, now)
 	}

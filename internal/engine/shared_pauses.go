@@ -2,9 +2,29 @@ package engine
 
 import (
 	"context"
+	"time"
 
 	"github.com/throttle/throttle/internal/link"
 )
+
+const (
+	// longestTrusted is the longest stated wait that one refusal imposes on every replica.
+	longestTrusted = 5 * time.Second
+	// passesToDoubt is how many calls a replica must have had accepted, to test a doubtful pause.
+	passesToDoubt = 10
+)
+
+// adoptPause takes in a pause that the store has answered with. A doubtful one may
+// belong to one bad URL. A process that has just started obeys it, but one whose calls
+// have been passing sends one at once, which lifts the pause or draws it again.
+func (c *Call) adoptPause(ch *charge, why link.Setback, now Instant) {
+	l, until := ch.gate.learn(), why.Until
+	if why.Doubtful && ch.gate.traffic.Passes() >= passesToDoubt {
+		l.sharedUntil, until = until, now
+	}
+	c.paused(ch, l.Probe(now, until), now)
+	c.fileLessons(now)
+}
 
 // unlockOnceStored is unlock, but then waits for the store to have the pauses that
 // were shared since the link's count of them was before. The program may be about

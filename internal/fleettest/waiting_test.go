@@ -194,7 +194,9 @@ func TestWaitForAPauseToBeStoredIsBounded(t *testing.T) {
 			f.Store.Set(fleettest.Healthy)
 			time.Sleep(5 * sec)
 			f.Join(1, roomy)
-			f.WantPasses(bg, "/", 2, 0)
+			if err := f.Get(bg, 1, "/"); !errors.Is(err, throttle.ErrWaitTooLong) {
+				f.Errorf("the next process got %v", err)
+			}
 		})
 	}
 }

@@ -32,6 +32,8 @@ type Setback struct {
 	Stake  int            // the index of the one that held the call up
 	Paused bool           // its budget is paused, and not merely spent
 	Until  budget.Instant // zero if that is not known
+
+	Doubtful bool // the pause may concern only the call that drew it
 }
 
 // A claim is a call that has been charged here, and waits for the store.
@@ -183,8 +185,8 @@ func (l *Link) decided(c *claim, r *store.Result, stamp store.Stamp, sentAt, now
 	why := Setback{Stake: r.Draw}
 	switch s := &c.stakes[r.Draw]; {
 	case r.Outcome == store.Paused:
-		why.Paused, why.Until = true, now+r.Wait
-		l.notePause(s.Key, why.Until)
+		why.Paused, why.Until, why.Doubtful = true, now+r.Wait, r.Doubtful
+		l.notePause(s.Key, why.Until, r.Doubtful)
 	case r.Outcome == store.Denied && s.Budget != nil && c.Draws[r.Draw].Limit == s.Budget.meter.Limit(): // unless the limit has changed since
 		s.Budget.denied(s.need(), r, now)
 		why.Until = now + r.Wait

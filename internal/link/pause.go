@@ -2,7 +2,6 @@ package link
 
 import (
 	"maps"
-	"time"
 
 	"github.com/throttle/throttle/budget"
 	"github.com/throttle/throttle/store"
@@ -13,21 +12,26 @@ type pause struct {
 	until  instant
 	host   uint32 // as in its store.Group
 	unsent bool   // an outage has kept it from the store
+	// A doubtful pause holds no call here. The Owner decides whether to obey or test it.
+	doubtful bool
 }
 
-// Pause holds a budget's calls for so long, on every replica. Zero lifts the pause.
-func (l *Link) Pause(key Key, wait time.Duration, now budget.Instant) {
+// Pause holds a budget's calls until the given time, on every replica. doubtful says
+// that the provider may have meant only the one call that it refused.
+func (l *Link) Pause(key Key, until budget.Instant, doubtful bool, now budget.Instant) {
 	l.pauseUpdates++
-	if wait <= 0 {
-		delete(l.pauses, key)
-		l.update(key, store.Update{Op: store.Pause}, now)
-		return
-	}
-	l.notePause(key, now+wait)
+	l.notePause(key, until, doubtful)
 	l.sendPause(key, now)
 }
 
-// PauseUpdates counts the calls of Pause. l may be nil.
+// Unpause ends a budget's pause, on every replica.
+func (l *Link) Unpause(key Key, now budget.Instant) {
+	l.pauseUpdates++
+	delete(l.pauses, key)
+	l.update(key, store.Update{Op: store.Pause}, now)
+}
+
+// PauseUpdates counts the calls of Pause and Unpause. l may be nil.
 func (l *Link) PauseUpdates() int {
 	if l == nil {
 		return 0
@@ -51,15 +55,26 @@ func (l *Link) Lift(host string, rule *Rule, now budget.Instant) {
 	l.update(Key{Rule: rule}, store.Update{Op: store.Lift, Group: group}, now)
 }
 
-// PausedUntil returns when a budget's pause ends, or a time in the past.
-func (l *Link) PausedUntil(key Key) budget.Instant { return l.pauses[key].until }
+// Paused reports whether the store is known to have a pause for a budget.
+func (l *Link) Paused(key Key, now budget.Instant) bool { return l.pauses[key].until > now }
 
-func (l *Link) notePause(key Key, until instant) {
+// PausedUntil returns when a budget's pause ends, or zero if it has none or a doubtful one.
+func (l *Link) PausedUntil(key Key) budget.Instant {
+	if p := l.pauses[key]; !p.doubtful {
+		return p.until
+	}
+	return 0
+}
+
+func (l *Link) notePause(key Key, until instant, doubtful bool) {
 	if l.pauses == nil {
 		l.pauses = map[Key]pause{}
 	}
 	p := l.pauses[key]
-	p.until, p.host = max(p.until, until), groupOf(l.owner.HostOf(key))
+	if until >= p.until || !doubtful && until > p.until-Heartbeat { // network delay alone makes two ends differ a little
+		p.until, p.doubtful = max(p.until, until), doubtful
+	}
+	p.host = groupOf(l.owner.HostOf(key))
 	l.pauses[key] = p
 }
 
@@ -67,7 +82,7 @@ func (l *Link) sendPause(key Key, now instant) {
 	p := l.pauses[key]
 	p.unsent = false
 	l.pauses[key] = p
-	l.update(key, store.Update{Op: store.Pause, To: p.until - now, Group: store.Group{Host: p.host}}, now)
+	l.update(key, store.Update{Op: store.Pause, To: p.until - now, Group: store.Group{Host: p.host}, Doubtful: p.doubtful}, now)
 }
 
 // replayPauses sends those that the store has missed. Any other may have been lifted.

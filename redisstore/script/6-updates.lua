@@ -1,4 +1,5 @@
--- The updates, each of which is ten numbers. A group is in the last two.
+-- The updates, each of which is ten numbers. A group is in the last two, and
+-- whether a pause is doubtful in the place of the stamp.
 
 local MOVE, HOLDING, PAUSE, RESET, LIFT = 1, 2, 3, 4, 5
 
@@ -58,7 +59,7 @@ for i = 1, #updates, 10 do
     local holder = ownEntry(b, HOLDERS)
     holder[UNITS], holder[EXPIRY] = used, used > 0 and now + to or 0
   elseif op == PAUSE then
-    pause(b, to, units, used)
+    pause(b, to, units, used, stamp)
   elseif op == RESET then
     reset(k, now + to)
   end

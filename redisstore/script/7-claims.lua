@@ -96,8 +96,8 @@ local function take(k, want)
   end
 end
 
--- A result is outcome + 4 × rivals; unless granted, the draw and the wait; and
--- what is left for each draw that has a limit.
+-- A result is outcome + 4 × rivals; unless granted, the draw, the wait and whether
+-- a pause is doubtful; and what is left for each draw that has a limit.
 local at, n = 1, #answer
 while claims[at] do
   local patience, first = claims[at], at + 2
@@ -112,7 +112,8 @@ while claims[at] do
   n = head
   if outcome ~= GRANTED then
     answer[n + 1], answer[n + 2] = (reason - first) / 2, min(max(wait, 0), LONGEST_WAIT)
-    n = n + 2
+    answer[n + 3] = outcome == PAUSED and doubt(budgets[claims[reason]]) or 0
+    n = n + 3
   end
   for d = first, at - 1, 2 do
     local k, want = claims[d], wants[claims[d + 1]]

@@ -12,11 +12,12 @@ const unknown time.Duration = -1
 
 // A sharedBudget is the record of one budget.
 type sharedBudget struct {
-	account budget.Account
-	pause   mark
-	line    peers   // the replicas that wait for units, first come first
-	holders peers   // the replicas that have slots
-	idleAt  instant // when the account will be as good as new
+	account  budget.Account
+	pause    mark
+	doubtful bool    // of the pause
+	line     peers   // the replicas that wait for units, first come first
+	holders  peers   // the replicas that have slots
+	idleAt   instant // when the account will be as good as new
 
 	// These last for one exchange.
 	changed bool

@@ -35,6 +35,7 @@ func (x *exchange) decide(c *store.Claim, r *store.Result) {
 	var wait time.Duration
 	r.Outcome, r.Draw, wait = x.judge(c)
 	r.Wait = min(max(0, wait), longestWait)
+	r.Doubtful = r.Outcome == store.Paused && x.open(c.Draws[r.Draw].Key, nil).doubtful
 	if r.Outcome == store.Denied && !c.Peek && c.Patience >= time.Microsecond && wait <= c.Patience {
 		x.joinLine(&c.Draws[r.Draw], wait)
 	}

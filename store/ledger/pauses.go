@@ -27,6 +27,14 @@ func (x *exchange) pauseLeft(b *sharedBudget) time.Duration {
 func (x *exchange) pause(b *sharedBudget, u *store.Update) {
 	d, left := &x.dest, x.pauseLeft(b)
 	if u.To > 0 {
+		var certain time.Duration
+		if !b.doubtful {
+			certain = left
+		}
+		if !u.Doubtful {
+			certain = max(certain, u.To)
+		}
+		b.doubtful = certain < max(left, u.To)/2
 		b.pause = mark{u.Group, d.liftCount, max(x.now+left, x.after(u.To))}
 		d.lastPauseEnd = max(d.lastPauseEnd, b.pause.until)
 	} else if b.pause = (mark{}); left > 0 {

@@ -59,6 +59,13 @@ func decode(value []byte, into record) error {
 	return nil
 }
 
+func bit(set bool) int64 {
+	if set {
+		return 1
+	}
+	return 0
+}
+
 func (d *destination) appendTo(data []byte) []byte {
 	data = varint.Append(data, int64(d.epoch), int64(d.expires), int64(d.now), int64(d.clock), d.liftCount, int64(d.lastPauseEnd), int64(len(d.lifts)))
 	for _, lift := range d.lifts {
@@ -118,13 +125,13 @@ func (p *peers) readFrom(r *varint.Reader) error {
 }
 
 func (b *sharedBudget) appendTo(data []byte) []byte {
-	data = varint.Append(b.pause.appendTo(data), int64(b.idleAt))
+	data = varint.Append(b.pause.appendTo(data), bit(b.doubtful), int64(b.idleAt))
 	data, _ = b.account.AppendBinary(b.holders.appendTo(b.line.appendTo(data))) // it never fails
 	return data
 }
 
 func (b *sharedBudget) readFrom(r *varint.Reader) error {
-	b.pause, b.idleAt = readMark(r), instant(r.Next())
+	b.pause, b.doubtful, b.idleAt = readMark(r), r.Next() != 0, instant(r.Next())
 	return cmp.Or(b.line.readFrom(r), b.holders.readFrom(r), b.account.UnmarshalBinary(r.Rest()))
 }
 
@@ -138,7 +145,7 @@ type lastAnswer struct {
 func (a *lastAnswer) appendTo(data []byte) []byte {
 	data = varint.Append(data, int64(a.serial), int64(a.Stamp), int64(a.Epoch), int64(a.Replicas), int64(a.Rank), a.Lifts, int64(len(a.Results)))
 	for _, r := range a.Results {
-		data = varint.Append(data, int64(r.Outcome), int64(r.Draw), int64(r.Wait), int64(r.Rivals), int64(len(r.Left)))
+		data = varint.Append(data, int64(r.Outcome), int64(r.Draw), int64(r.Wait), int64(r.Rivals), bit(r.Doubtful), int64(len(r.Left)))
 		data = varint.Append(data, r.Left...)
 	}
 	return data
@@ -151,6 +158,7 @@ func (a *lastAnswer) readFrom(r *varint.Reader) error {
 	for i := range a.Results {
 		result := &a.Results[i]
 		result.Outcome, result.Draw, result.Wait, result.Rivals = store.Outcome(r.Next()), int(r.Next()), time.Duration(r.Next()), int(r.Next())
+		result.Doubtful = r.Next() != 0
 		result.Left = make([]int64, r.Count())
 		for j := range result.Left {
 			result.Left[j] = r.Next()

@@ -3,6 +3,7 @@ package storetest
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"sync/atomic"
 	"testing"
@@ -15,14 +16,15 @@ import (
 
 var neverWait = throttle.WithMaxWait(bg, 0)
 
-// A pauser is a provider that answers with a pause of an hour while it is on.
+// A pauser is a provider that answers with a pause of an hour while it is on, and
+// always for the path /bad.
 type pauser struct {
 	on    atomic.Bool
 	calls atomic.Int32
 }
 
-func (p *pauser) RoundTrip(*http.Request) (*http.Response, error) {
-	if p.calls.Add(1); p.on.Load() {
+func (p *pauser) RoundTrip(req *http.Request) (*http.Response, error) {
+	if p.calls.Add(1); p.on.Load() || req.URL.Path == "/bad" {
 		return &http.Response{StatusCode: http.StatusTooManyRequests, Header: http.Header{"Retry-After": {"3600"}}, Body: http.NoBody}, nil
 	}
 	return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody}, nil
@@ -81,6 +83,46 @@ func (s suite) pauseIsStoredBeforeItsAnswerReturns(t *testing.T) {
 			})
 		})
 	}
+}
+
+func (s suite) pauseOfOneURLStopsNoBusyReplica(t *testing.T) {
+	const busy, alsoBusy, shortLived, startsLater = 0, 1, 2, 3
+	for _, cfg := range []throttle.Config{roomy, {}} {
+		for _, drawer := range []int{busy, shortLived} {
+			s.shared(t, func(f *fleettest.Fleet) {
+				joinPauser(f, 4, cfg)
+				for i := range 24 {
+					f.Must(f.Get(bg, i%2, "/"))
+				}
+				for range 2 {
+					_ = f.Get(bg, drawer, "/bad")
+					f.Must(f.Get(neverWait, alsoBusy, "/"))
+					f.Must(f.Get(neverWait, busy, "/"))
+					f.Must(f.Get(neverWait, startsLater, "/"))
+					time.Sleep(3 * sec)
+				}
+				_ = f.Get(bg, alsoBusy, "/bad")
+				f.Must(f.Get(bg, alsoBusy, "/")) // nor does it stop the replica that drew it
+			})
+		}
+	}
+}
+
+func (s suite) busyReplicasConfirmARealPause(t *testing.T) {
+	s.shared(t, func(f *fleettest.Fleet) {
+		p := joinPauser(f, 4, roomy)
+		for i := range 36 {
+			f.Must(f.Get(bg, i%3, "/"))
+		}
+		p.on.Store(true)
+		for i := range 60 {
+			_ = f.Get(bg, i%3, fmt.Sprint("/", i))
+			wantSent(f, 3, fleettest.Host, false)
+		}
+		if refused := p.calls.Load() - 36; refused > 12 {
+			f.Errorf("%d calls went into the pause", refused)
+		}
+	})
 }
 
 func (s suite) forgetReachesEveryReplica(t *testing.T) {

@@ -67,6 +67,8 @@ func (s suite) run(t *testing.T) {
 		{"RefusedCallsGetTheirOwnTimes", s.refusedCallsGetTheirOwnTimes},
 		{"NotesAreSwappedTogether", s.notesAreSwappedTogether},
 		{"PauseIsStoredBeforeItsAnswerReturns", s.pauseIsStoredBeforeItsAnswerReturns},
+		{"PauseOfOneURLStopsNoBusyReplica", s.pauseOfOneURLStopsNoBusyReplica},
+		{"BusyReplicasConfirmARealPause", s.busyReplicasConfirmARealPause},
 		{"ForgetReachesEveryReplica", s.forgetReachesEveryReplica},
 		{"ForgetOfOneHostLeavesTheOthers", s.forgetOfOneHostLeavesTheOthers},
 		{"ForgetDuringAnOutage", s.forgetDuringAnOutage},
