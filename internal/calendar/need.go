@@ -140,7 +140,7 @@ func (n *Need) open(t, now instant) run {
 			r.used = n.Room - max(0, n.look(nil).left)
 		}
 	case n.windowed():
-		if t < now+period {
+		if t < n.windowAfter(now) {
 			for _, at := range n.look(n.allMarks()).freeAt {
 				r.delays = append(r.delays, max(0, at-t))
 			}
