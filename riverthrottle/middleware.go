@@ -48,9 +48,10 @@ var _ rivertype.WorkerMiddleware = (*Middleware)(nil)
 // Work implements [rivertype.WorkerMiddleware].
 func (m *Middleware) Work(ctx context.Context, job *rivertype.JobRow, work func(context.Context) error) error {
 	early, wait := cmp.Or(m.PollInterval, river.FetchPollIntervalDefault), briefWait
-	if wasSnoozed(job) {
-		turn := job.ScheduledAt.Add(early)
-		wait = max(wait, time.Until(turn.Add(cmp.Or(m.MaxWait, defaultMaxWait))))
+	// A job that River starts after its turn shows that the workers are all taken. To
+	// wait would hold up the rest of the queue.
+	if untilTurn := time.Until(job.ScheduledAt.Add(early)); untilTurn > -2*briefWait && wasSnoozed(job) {
+		wait = untilTurn + cmp.Or(m.MaxWait, defaultMaxWait)
 	}
 	// The receipt has the time even if the worker or an SDK turns the error into text.
 	ctx, receipt := throttle.WithReceipt(throttle.WithFirstWait(throttle.WithRescheduling(ctx), wait))

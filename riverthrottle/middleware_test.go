@@ -111,10 +111,10 @@ func TestHowLongAJobWaits(t *testing.T) {
 		calls       int
 		wantSnoozed bool
 	}{
-		"a new job gives up":            {nil, 0, true, 1, true},
-		"one that has begun holds on":   {nil, 0, false, 3, false},
-		"one at its turn waits":         {snoozed, 0, true, 1, false},
-		"one long past its turn leaves": {snoozed, time.Minute, true, 1, true},
+		"a new job gives up":          {nil, 0, true, 1, true},
+		"one that has begun holds on": {nil, 0, false, 3, false},
+		"one at its turn waits":       {snoozed, 0, true, 1, false},
+		"one past its turn leaves":    {snoozed, 2 * time.Second, true, 1, true},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			api := newCaller(t, throttletest.Enforcing(), budget.LeakyBucket(1, 3*time.Second))

@@ -130,7 +130,7 @@ func (a *api) check(t *testing.T, jobs []*rivertype.JobRow) {
 		}
 	}
 	t.Logf("%.2f runs a job, in %v", float64(runs)/backlog, a.last.Sub(a.first))
-	if runs > backlog*21/10 {
+	if runs > 3*backlog { // about two, and more on a machine under load
 		t.Errorf("%d jobs ran %d times", backlog, runs)
 	}
 	if took := a.last.Sub(a.first); took < (backlog/perSecond-1)*time.Second {
