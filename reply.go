@@ -55,6 +55,7 @@ func (r *Reply) peek(n int) (start []byte, whole bool) {
 	}
 	if r.spool == nil {
 		r.spool, r.patience = spool.New(resp.Body, maxPeek), maxPeekTime
+		r.spool.Expect(resp.ContentLength)
 		resp.Body, _ = r.spool.Reader()
 		r.spool.Release()
 	}

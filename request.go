@@ -135,6 +135,7 @@ func (c *Call) query(name string) string {
 func (c *Call) record() {
 	if c.spool == nil {
 		c.spool = spool.New(c.unsent, c.maxBody)
+		c.spool.Expect(c.Request.ContentLength)
 		c.unsent, _ = c.spool.Reader()
 	}
 }

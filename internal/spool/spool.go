@@ -47,6 +47,14 @@ func New(src io.ReadCloser, limit int) *Spool {
 	return &Spool{src: src, limit: min(max(limit, 0), math.MaxInt-1)}
 }
 
+// Expect says, before any read, how long the stream claims to be, so that a short
+// one takes little memory. The claim may be wrong, or zero if there is none.
+func (s *Spool) Expect(length int64) {
+	if length > 0 && length < int64(min(firstBuffer, s.limit)) {
+		s.buf = make([]byte, 0, length+1) // with room for the read that finds the end
+	}
+}
+
 // Peek returns the first min(n, limit) bytes, or as many as came before the
 // stream ended or failed or ctx ended. whole reports that they are known to be
 // the entire stream. The caller must not change them. Once the kept bytes are

@@ -317,3 +317,14 @@ func Example() {
 	// one shot
 	// one shot
 }
+
+func TestExpectedLengthMayBeWrong(t *testing.T) {
+	const text = "twelve bytes"
+	for _, claim := range []int64{-1, 0, 1, 11, 12, 13, math.MaxInt64} {
+		s := spool.New(&source{Reader: strings.NewReader(text)}, 100)
+		s.Expect(claim)
+		if start, whole := s.Peek(t.Context(), 100); string(start) != text || !whole {
+			t.Errorf("claiming %d: got %q, %v", claim, start, whole)
+		}
+	}
+}
