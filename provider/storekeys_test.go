@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -21,10 +22,30 @@ import (
 
 var update = flag.Bool("update", false, "rewrite the files that the tests compare with")
 
-// pinnedCalls reach every rule of the profiles that have been released, by each
-// way of giving its keys.
+// pinnedCalls reach every rule of the first nine profiles, by each way of giving
+// its keys, and the main rules of the others.
 func pinnedCalls() map[string][]call {
+	const signed = "AWS4-HMAC-SHA256 Credential=AKIA1/20270101/eu-west-1/ses/aws4_request, Signature=1"
 	return map[string][]call{
+		"airtable":        {get("api.airtable.com/v0/app1/tasks").bearing("k")},
+		"apns":            {post("api.push.apple.com/3/device/d", "{}")},
+		"appstore":        {get("api.appstoreconnect.apple.com/v1/apps").signedBy(`{"kid":"k"}`, "{}"), get("api.storekit.apple.com/inApps/v1/history/1").signedBy("{}", `{"bid":"b"}`)},
+		"azure-openai":    {post("a.openai.azure.com/openai/deployments/D/chat/completions", "{}")},
+		"expo":            {post("exp.host/--/api/v2/push/send", `{"to":"a"}`).bearing("k")},
+		"fcm":             {post("fcm.googleapis.com/v1/projects/p/messages:send", `{"message":{"token":"d"}}`), post("fcm.googleapis.com/v1/projects/p/messages:send", `{"message":{"topic":"t"}}`)},
+		"gemini":          {post("generativelanguage.googleapis.com/v1beta/models/m:generateContent?key=k", "{}")},
+		"google":          {post("gmail.googleapis.com/gmail/v1/users/a@b.example/messages/send", "{}"), get("sheets.googleapis.com/v4/spreadsheets/s").bearing("k"), get("androidpublisher.googleapis.com/androidpublisher/v3/applications/a/orders/1")},
+		"hubspot":         {get("api.hubapi.com/crm/v3/objects/contacts").bearing("k")},
+		"microsoft-graph": {post("graph.microsoft.com/v1.0/me/sendMail", "{}").signedBy("{}", `{"oid":"u"}`), get("graph.microsoft.com/v1.0/users").signedBy("{}", `{"tid":"o"}`)},
+		"notion":          {get("api.notion.com/v1/pages/1").bearing("k")},
+		"resend":          {post("api.resend.com/emails", "{}").bearing("k")},
+		"salesforce":      {get("a.my.salesforce.com/services/data/v60.0/query")},
+		"sendgrid":        {post("api.sendgrid.com/v3/mail/send", "{}").bearing("k"), get("api.sendgrid.com/v3/templates/1").bearing("k")},
+		"ses":             {post("email.eu-west-1.amazonaws.com/v2/email/outbound-emails", "{}").with("Authorization", signed)},
+		"sns":             {post("sns.eu-west-1.amazonaws.com/", "Action=Publish&MessageGroupId=g&TopicArn=t.fifo").with("Authorization", signed)},
+		"twilio":          {post("api.twilio.com/2010-04-01/Accounts/AC1/Messages.json", "To=1"), post("verify.twilio.com/v2/Services/VA1/Verifications", "To=1")},
+		"zendesk":         {call{method: "PUT", url: "a.zendesk.com/api/v2/tickets/1.json"}.bearing("k")},
+
 		"anthropic": {
 			claude("claude-opus-4-5-20251101").with("X-Api-Key", "k"), claude("Claude-Fable-5-1").bearing("k"), claude("m").as("t"), claude(""),
 			get("api.anthropic.com/v1/messages/batches/1"),
@@ -73,7 +94,7 @@ func pinnedCalls() map[string][]call {
 // key in the store, and users' files and dashboards go by the rules' names.
 func TestRuleNamesAndStoreKeysArePinned(t *testing.T) {
 	calls := pinnedCalls()
-	for _, name := range slices.Sorted(maps.Keys(calls)) {
+	for _, name := range provider.Names() {
 		var got strings.Builder
 		for _, d := range destinationsOf(t, name) {
 			names, plans := map[string]bool{}, map[string]bool{d.Plan: true}
@@ -93,7 +114,8 @@ func TestRuleNamesAndStoreKeysArePinned(t *testing.T) {
 			}
 			for _, plan := range slices.Sorted(maps.Keys(plans)) {
 				for _, c := range calls[name] {
-					if host, _, _ := strings.Cut(c.url, "/"); plans[plan] && (host == d.Host || d.Host[0] == '*') {
+					host, _, _ := strings.Cut(c.url, "/")
+					if forHost, _ := path.Match(d.Host, host); plans[plan] && forHost {
 						fmt.Fprintf(&got, "%s %s %s\n%s", c.method, c.url, plan, recorder.keysOf(t, d, plan, c))
 					}
 				}
@@ -112,16 +134,16 @@ func destinationsOf(t testing.TB, name string) []throttle.Destination {
 	return destinations
 }
 
-func compareWithFile(t *testing.T, path, got string) {
+func compareWithFile(t *testing.T, file, got string) {
 	t.Helper()
 	if *update {
-		if err := os.WriteFile(path, []byte(got), 0o644); err != nil {
+		if err := os.WriteFile(file, []byte(got), 0o644); err != nil {
 			t.Fatal(err)
 		}
 	}
-	want, err := os.ReadFile(path)
+	want, err := os.ReadFile(file)
 	if err != nil || strings.ReplaceAll(string(want), "\r\n", "\n") != got {
-		t.Errorf("%s differs (%v); run go test -update, and read the difference", path, err)
+		t.Errorf("%s differs (%v); run go test -update, and read the difference", file, err)
 	}
 }
 
