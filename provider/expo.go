@@ -39,11 +39,3 @@ func expoRecipients(c *throttle.Call) (n int64) {
 	}
 	return max(n, 1)
 }
-
-// lengthOf returns the number of items in a list, and 0 for any other value.
-func lengthOf(list gjson.Result) int64 {
-	if !list.IsArray() {
-		return 0
-	}
-	return list.Get("#").Int()
-}

@@ -42,19 +42,4 @@ func failureIn(r *throttle.Reply, member string) gjson.Result {
 	return bodyOf(r, errorBytes)
 }
 
-// lastMember returns a top-level member of the JSON object that ends with tail.
-// A nested member of that name, which a user may have written, is passed over.
-func lastMember(tail []byte, name string) gjson.Result {
-	key := []byte(`"` + name + `"`)
-	for end, tries := len(tail), 0; tries < 8; tries++ {
-		if end = bytes.LastIndex(tail[:end], key); end < 0 {
-			break
-		}
-		if object := "{" + string(tail[end:]); gjson.Valid(object) {
-			return gjson.Get(object, name)
-		}
-	}
-	return gjson.Result{}
-}
-
 func succeeded(r *throttle.Reply) bool { return r.StatusCode >= 200 && r.StatusCode < 300 }

@@ -18,6 +18,14 @@ func looseJSON(text string) gjson.Result {
 	return gjson.Parse(text)
 }
 
+// lengthOf returns the number of items in a list, and 0 for any other value.
+func lengthOf(list gjson.Result) int64 {
+	if !list.IsArray() {
+		return 0
+	}
+	return list.Get("#").Int()
+}
+
 // nextSegment splits a path after its first segment.
 func nextSegment(path string) (segment, rest string) {
 	segment, rest, _ = strings.Cut(strings.TrimLeft(path, "/"), "/")

@@ -25,8 +25,8 @@ func stripeMode(c *throttle.Call) string {
 		return "live" // a session's token shows no mode, and only the live limit is published
 	}
 	key := c.Value(throttle.Bearer())
-	if user, _, ok := c.Request.BasicAuth(); ok {
-		key = user
+	if !strings.Contains(key, "_") { // it may be the user's name in basic authentication
+		key, _, _ = c.Request.BasicAuth()
 	}
 	switch _, rest, _ := strings.Cut(key, "_"); {
 	case strings.HasPrefix(rest, "live_"):

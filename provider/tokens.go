@@ -80,25 +80,5 @@ func promptTokens(body []byte) int64 {
 // wholeNumber reads a field, which is zero unless it is a usable count.
 func wholeNumber(c *throttle.Call, field string) int64 { return usable(gjson.Parse(c.Field(field))) }
 
+// usable returns a count from a body, kept within what a budget could hold.
 func usable(count gjson.Result) int64 { return min(max(count.Int(), 0), budget.MaxUnits) }
-
-func isEventStream(r *throttle.Reply) bool {
-	return strings.HasPrefix(r.Header.Get("Content-Type"), "text/event-stream")
-}
-
-// usageAtEnd returns a Verdict.AtEnd that hands read the member, such as
-// "usage", with which a response or stream of events ends. It may not exist.
-func usageAtEnd(r *throttle.Reply, member string, read func(usage gjson.Result) throttle.Verdict) func([]byte) throttle.Verdict {
-	stream := isEventStream(r)
-	return func(tail []byte) throttle.Verdict {
-		if !stream {
-			return read(lastMember(tail, member))
-		}
-		// In events, what the model wrote is inside strings, where quotes are escaped.
-		key := []byte(`"` + member + `":`)
-		if i := bytes.LastIndex(tail, key); i >= 0 && bytes.IndexByte(tail[i:], '\n') > 0 {
-			return read(gjson.ParseBytes(tail[i+len(key):]))
-		}
-		return read(gjson.Result{})
-	}
-}
