@@ -1,12 +1,18 @@
 package learn
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // A throttle brackets the provider's limit between the rate that got through and
 // the rate that failed. This file turns such a bracket into a pace.
 
 const (
 	easeInRate = 20 // calls a second
+
+	// Refusals that name no wait and go on for longer are an outage, which teaches no rate.
+	longestLimit = 2 * time.Minute
 
 	// dip starts a climb a little under what is believed to be safe.
 	dip = 0.97
@@ -49,7 +55,7 @@ func (s *State) easeIn(now Instant) {
 func (s *State) afterRun(now, sentAt Instant, limits Limits) bool {
 	p, pause, got := &s.pace, &s.pause, s.traffic.rateUntil(s.pause.until)
 	s.experiment.end()
-	if s.scatter.noise *= 0.9; pause.explained || got == 0 || pause.wasOutage() {
+	if s.scatter.noise *= 0.9; pause.explained || got == 0 || pause.outlasts(pause.until-min(pause.began, cmp.Or(s.scatter.pending, now)), longestLimit) {
 		s.easeIn(now)
 		s.decided(now, sentAt)
 		return false
@@ -68,6 +74,9 @@ func (s *State) afterRun(now, sentAt Instant, limits Limits) bool {
 			got = max(got, 1)
 		}
 		half := max(pause.length, FirstBackoff).Seconds() / 2
+		if limits.Any {
+			half = min(half, 8)
+		}
 		next = pace{low: dip * got, high: got, climb: half, beyond: half, start: now, since: now}
 	} else {
 		// A window's wait varies with the time, and a lock-out's does not.
@@ -80,7 +89,7 @@ func (s *State) afterRun(now, sentAt Instant, limits Limits) bool {
 		next.basis = proved
 	}
 	s.setPace(now, sentAt, next)
-	s.runAt = now
+	s.limitAt = now
 	return true
 }
 
@@ -130,6 +139,8 @@ func (p *pace) next(now Instant, low, failed float64, pause time.Duration, limit
 	default:
 		next.climb = min(next.climb, max(least, 2*age), longestClimb)
 	}
-	next.beyond = min(next.climb/2, max(20, 10*length))
+	if next.beyond = min(next.climb/2, max(20, 10*length)); limits.Any {
+		next.beyond = min(next.beyond, max(8, length/2))
+	}
 	return next
 }

@@ -59,18 +59,18 @@ func (e *experiment) calls(until uint32) float64 { return float64(max(1, int32(u
 
 // inVain reports whether the latest cut has not stopped the refusals.
 func (e *experiment) inVain(c *scatter) bool {
-	return e.cuts > 0 && e.refused >= 3 && !c.noisy() && e.calls(c.last) >= 10
+	return e.cuts > 0 && e.refused >= 4-min(e.cuts, 2) && !c.noisy() && e.calls(c.last) >= 10
 }
 
 // failed reports whether refusals that go on are more likely strays than a limit
 // further down. Against a rule that nothing else has put in doubt, one cut tells.
 func (e *experiment) failed(c *scatter, ruleStands bool) bool {
-	if c.share() > 2*mostNoise { // too many for strays
+	share := float64(e.refused) / e.calls(c.last)
+	if c.share() > 2*mostNoise || e.cuts >= mostCuts && share > 1.5*mostNoise { // too many for strays
 		e.cuts = min(e.cuts, 1)
 		return false
 	}
-	few := float64(e.refused)/e.calls(c.last) <= mostNoise
-	return e.cuts >= mostCuts || few && (e.cuts == 2 || e.cuts == 1 && ruleStands && e.share <= mostNoise)
+	return e.cuts >= mostCuts || share <= mostNoise && (e.cuts == 2 || e.cuts == 1 && ruleStands && e.share <= mostNoise)
 }
 
 // deeper returns how much further than the refusals suggest the next cut should go.
@@ -84,7 +84,7 @@ func (e *experiment) deeper() float64 {
 // undo ends an experiment that has failed. It sets no new pace, and reports so.
 func (s *State) undo(now Instant) bool {
 	e, c := &s.experiment, &s.scatter
-	c.noise = min(max(c.noise, (float64(e.refused)/e.calls(c.last)+e.share)/2), 2*mostNoise)
+	c.noise = min(max(c.noise, (float64(e.refused)/e.calls(c.last)+e.share)/2), mostNoise)
 	e.cuts, e.undone = 0, e.undone+1
 	s.pace = e.before.resumed(now, 0)
 	c.restart(s.traffic)

@@ -82,7 +82,7 @@ func (s *State) weigh(now Instant, r Refusal) (chance float64, run bool) {
 	}
 	if r.Learn && !r.Explained && (!s.wide || r.Wait <= shortWait) {
 		s.observe(now, r.number)
-		s.scatter.add(now, r, r.Wait <= shortWait || s.pace.basis == proved)
+		s.scatter.add(now, r, r.Wait <= shortWait || s.pace.basis == proved || s.findingLimit(now))
 		s.stalls.waitUntil = now + r.Wait
 	}
 	least := 2
@@ -104,14 +104,16 @@ type Passed struct {
 func (s *State) Passed(now Instant, sending Sending, sentAt Instant, call Call, limits func() Limits) (news Passed) {
 	s.meters.passed(sentAt, call)
 	s.inFlight.passed()
-	s.patience.hopeless = false
+	if s.patience.hopeless = false; sending.late && !s.scatter.noisy() && s.record.chance(0, 0, 0) > mostNoise {
+		s.limitAt = now
+	}
 	if len(s.suspects) > 0 {
 		if s.suspects.clear(call.Identity()); now-s.refusedAt > quietSpell {
 			s.suspects = nil
 		}
 	}
 	if p := &s.pause; p.on {
-		if news.Resumed = p.passed(now, sending); !news.Resumed {
+		if news.Resumed = p.passed(now, sending, call); !news.Resumed {
 			return news
 		}
 		if p.run {

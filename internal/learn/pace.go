@@ -16,6 +16,7 @@ type pace struct {
 	credit  time.Duration // how much idle time later calls may make up for
 
 	last     Instant // when the last call was due
+	defiedAt Instant // when one last went before it was due
 	memory   time.Duration
 	forgetAt Instant
 }
@@ -59,8 +60,10 @@ func (p pace) easingOnly() pace {
 	return pace{}
 }
 
+// insists reports whether a call that can wait no longer must be refused. Against
+// a proved pace only one may go in each gap, or a whole queue might go at once.
 func (p *pace) insists(now Instant) bool {
-	return p.basis == proved && p.progress(now) < 1 && p.readyAt(now) > now
+	return p.basis == proved && p.readyAt(now) > now && now < p.defiedAt+seconds(1/p.rate(now))
 }
 
 func (p *pace) readyAt(now Instant) Instant {
@@ -77,6 +80,9 @@ func (p *pace) sent(now Instant) {
 	}
 	rate := p.rate(now)
 	gap := seconds(1 / rate)
+	if now < p.last+gap-lateness {
+		p.defiedAt = now
+	}
 	if now < p.last+2*gap { // a pace that holds nothing back fades
 		p.forgetAt = now + max(p.memory, 2*gap)
 	}

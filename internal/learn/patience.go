@@ -43,9 +43,8 @@ type Retry struct {
 	Refusals int           // so far
 	Left     int           // attempts
 	Wait     time.Duration // what the provider stated; zero if it did not
-	// Outage says that lanes which used to accept calls are refusing them too, and
-	// Working that the host has accepted some.
-	Outage, Working bool
+	// Working says that the host has accepted some call.
+	Working bool
 }
 
 // Rest returns how long the call should wait by itself, which is never less than
@@ -53,13 +52,13 @@ type Retry struct {
 func (s *State) Rest(now Instant, r Retry) (time.Duration, bool) {
 	p, stated := &s.patience, Believed(r.Wait)
 	lasting := now - s.pause.began
-	if s.traffic.passed == 0 && s.pause.on && s.pause.agreeing > 1 && !r.Outage && (stated == 0 && (r.Left == 0 || now < p.vainUntil) || r.Working && lasting > time.Minute && s.pause.outlasts(lasting, 0)) {
+	if s.traffic.passed == 0 && s.pause.on && s.pause.agreeing > 1 && (s.pause.caller != 0 || s.pause.agreeing > 3) && (stated == 0 && (r.Left == 0 || now < p.vainUntil) || r.Working && lasting > time.Minute && s.pause.outlasts(lasting, 0)) {
 		p.hopeless, s.pause.confirmed = true, true
 	}
 	// Where many calls are being refused, one that was lost does not show that waiting is useless.
 	inVain := now < p.vainUntil && !s.Limited(now)
 	switch {
-	case r.Left == 0 || p.hopeless:
+	case r.Left == 0 || p.hopeless && s.pause.confirmed:
 		p.vainUntil = now + quietSpell
 		return stated, false
 	case stated > 0 && inVain:
@@ -80,7 +79,9 @@ func (s *State) Limited(now Instant) bool {
 
 // Hopeless reports whether the lane has never accepted a call, although calls have
 // waited long. Its calls then do not wait: one goes at the end of each pause, once.
-func (s *State) Hopeless(now Instant) bool { return s.patience.hopeless && s.Paused(now) }
+func (s *State) Hopeless(now Instant, call Call) bool {
+	return s.patience.hopeless && s.Paused(now) && s.pause.confirmed && s.pause.binds(call)
+}
 
 // BusyWait returns how long a call waits that has been turned away so many times
 // for a reason of its own. stated is the provider's wait, or zero.

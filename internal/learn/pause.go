@@ -39,6 +39,7 @@ type pause struct {
 	until       Instant // when the next probe may go
 	statedUntil Instant // the end of the provider's wait
 	target      uint64  // which that wait binds while it is not confirmed
+	caller      uint64  // who alone has been refused, so that others may test even a confirmed wait; or zero
 	length      time.Duration
 
 	wait         time.Duration // the last that was stated
@@ -77,6 +78,11 @@ func (p *pause) refused(now Instant, r Refusal, who Identity, t *Traffic) {
 	leads := r.probe || p.refusals == 1 // the others were in flight already
 	if p.probeRefused = p.probeRefused || r.probe; r.Attempt == 1 && (leads || !p.wide) {
 		p.agreeing++
+	}
+	if p.refusals == 1 && r.Scope == Lane && r.Learn {
+		p.caller = who.Caller
+	} else if p.caller != 0 && (p.caller != who.Caller || r.Scope == Named) {
+		p.caller, p.agreeing, p.confirmed, p.until = 0, min(p.agreeing, 2), false, min(p.until, now+p.untested())
 	}
 	if p.disagrees(r) {
 		if r.Wait < p.wait && p.confirmed && now < p.until {
@@ -124,6 +130,9 @@ func (p *pause) confirms(r Refusal, hold time.Duration, t *Traffic) bool {
 	return math.Pow(p.chance/3, float64(p.agreeing-1))*float64(hold) <= float64(tolerableWaste)
 }
 
+// binds reports whether the pause, if it is confirmed, is so for the call.
+func (p *pause) binds(call Call) bool { return p.caller == 0 || call.Identity().Caller == p.caller }
+
 func (p *pause) untested() time.Duration {
 	switch {
 	case p.wide:
@@ -135,10 +144,10 @@ func (p *pause) untested() time.Duration {
 }
 
 // passed reports whether a call that has passed ends the pause.
-func (p *pause) passed(now Instant, s Sending) (ended bool) {
+func (p *pause) passed(now Instant, s Sending, call Call) (ended bool) {
 	switch {
 	case s.probe && s.at >= p.began:
-		ended = !p.confirmed || now >= p.until
+		ended = !p.confirmed || now >= p.until || !p.binds(call)
 	case !p.confirmed: // it was already in flight
 		ended = !p.run && after(s.number, p.latest)
 		if p.agreeing, p.doubted = 1, true; p.until > p.began+p.untested()+time.Second && p.statedUntil != 0 {
@@ -166,9 +175,6 @@ func (p *pause) sent(now Instant) (probe bool) {
 	p.probeUntil = now + p.patience
 	return true
 }
-
-// wasOutage reports whether the provider refused calls for longer than a limit would have.
-func (p *pause) wasOutage() bool { return p.outlasts(p.length, 2*time.Minute) }
 
 // outlasts reports whether refusals that go on for so long are past what the
 // provider said, or past unstated if it said nothing.
@@ -225,5 +231,5 @@ func (s *State) Paused(now Instant) bool { return s.pause.on && s.WasThrottled(n
 // one that has attempts to spare. lastTries says that the first in line has few.
 func (s *State) Risky(now Instant, lastTries bool) bool {
 	p := &s.pause
-	return p.on && p.probeRefused || lastTries && (s.Paused(now) || s.traffic.Accepted <= 5 && s.WasThrottled(now))
+	return p.on && p.probeRefused || lastTries && (s.Paused(now) || s.findingLimit(now) && s.traffic.Accepted < leastBeforeStall)
 }

@@ -41,7 +41,7 @@ func (c *scatter) restart(t *Traffic) { c.excess, c.last, c.pending = 0, t.sent,
 func (c *scatter) add(now Instant, r Refusal, counts bool) {
 	if between := int32(r.number - c.last); between > 0 {
 		c.clean, c.last = int(between), r.number
-		c.excess -= min(3*max(c.noise, leastNoise), c.noise+0.15) * float64(between)
+		c.excess -= min(3*max(c.noise, leastNoise), c.noise+0.1) * float64(between)
 	}
 	if c.excess <= 0 {
 		c.excess, c.refused, c.from, c.first = 0, 0, r.SentAt, r.number
@@ -84,7 +84,9 @@ func (s *State) afterScatter(now, sentAt Instant, limits Limits) bool {
 	if !overrun {
 		return false
 	}
-	if s.experiment.failed(c, p.basis < met && limits.Any) {
+	if s.findingLimit(now) && p.basis >= met {
+		s.experiment.end() // the pace is still coming down to a limit that runs have shown
+	} else if s.experiment.failed(c, p.basis < met && limits.Any) {
 		return s.undo(now)
 	}
 	next := p.next(now, dip*failed*(1-c.share())*s.experiment.deeper(), failed, 0, limits)
@@ -106,7 +108,7 @@ func (s *State) overrunRate(refusedAt Instant, limits Limits) (rate float64, ove
 	paced := p.basis > easing && pace < 1.5*sending && (limits.Held == 0 || pace < limits.Held)
 	needed := excessToStart
 	switch {
-	case s.experiment.cuts == 0 && p.basis < proved && (limits.Any || s.wide) && c.share() < 0.2:
+	case s.experiment.cuts == 0 && (p.basis < proved || !paced) && (limits.Any || s.wide) && c.share() < 0.2:
 		if needed = excessToDoubt; sending < 0.6*limits.Rate {
 			return 0, false // the calls are too few to be overrunning anything near the rule
 		}
@@ -119,5 +121,5 @@ func (s *State) overrunRate(refusedAt Instant, limits Limits) (rate float64, ove
 	if paced {
 		return pace, true
 	}
-	return sending, span >= time.Second
+	return min(sending, cmp.Or(limits.Held, sending)), span >= time.Second
 }

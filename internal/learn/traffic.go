@@ -17,6 +17,7 @@ type Traffic struct {
 type Sending struct {
 	number uint32
 	probe  bool
+	late   bool // it has been refused twice or more
 	sample bool // its fate is evidence about other calls
 	at     Instant
 }
@@ -25,13 +26,13 @@ type Sending struct {
 func (s Sending) Probe() bool { return s.probe }
 
 // Send counts a call that goes now. learned may be nil.
-func (t *Traffic) Send(now Instant, learned *State, call Call, repeat bool) Sending {
+func (t *Traffic) Send(now Instant, learned *State, call Call, attempt int) Sending {
 	// What was accepted before a lull says nothing about the rate after it.
 	if now-t.LastUsed > time.Minute && (learned == nil || !learned.WasThrottled(now)) || t.Accepted > 1<<30 {
 		t.Accepted, t.Since = 0, now
 	}
 	// A call that has been refused is no fair sample of the rest, unless a limit was to blame.
-	sending := Sending{at: now, sample: !repeat || learned != nil && learned.findingLimit(now)}
+	sending := Sending{at: now, late: attempt > 2, sample: attempt == 1 || learned != nil && learned.findingLimit(now)}
 	if sending.sample {
 		t.sent++
 	}
