@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"strconv"
+	"slices"
 	"testing"
 	"time"
 
@@ -154,35 +154,19 @@ func withHook(config throttle.Config) stack {
 	return oursWith(config)
 }
 
-func ordinaryHeaders(pairs ...string) http.Header {
-	h := http.Header{
-		"Date": {time.Now().UTC().Format(http.TimeFormat)}, "Content-Type": {"application/json"}, "Content-Length": {"11"},
-		"Server": {"nginx"}, "Cache-Control": {"no-store"}, "Vary": {"Accept-Encoding"}, "Etag": {`"5d41402a"`},
-		"X-Request-Id": {"7f3c9a1e"}, "Strict-Transport-Security": {"max-age=31536000"}, "X-Content-Type-Options": {"nosniff"},
-	}
-	for i := 0; i < len(pairs); i += 2 {
-		h.Set(pairs[i], pairs[i+1])
-	}
-	return h
-}
-
 func costContests() []contest {
 	bucket, retrying := oneBucket.named("one token bucket"), stackOf(clients.RateBurst).named("rate + retry")
 	failsafe := stackOf(clients.FailsafeBursty).named("failsafe-go")
 	limited := func(name string, limit budget.Limit) contender {
 		return oursWith(throttle.ForHost(instantHost, limit)).named(name)
 	}
-	answered := func(name string, pairs ...string) contender {
-		return oneBucket.calling(name, always(instantURL), ordinaryHeaders(pairs...))
-	}
 	routes := oursWith(configOf(numbered(500, func(i int) throttle.Rule {
 		return throttle.Rule{Match: []string{fmt.Sprintf("GET /v1/things%d/{id}", i)}, Limit: ampleLimit}
 	})...))
 	route := func(i int) string { return fmt.Sprintf("https://%s/v1/things%d/42", instantHost, i) }
 	channel := func(i int) string { return fmt.Sprintf("https://%s/v1/channels/%d/messages", instantHost, i) }
-	inAnHour := strconv.FormatInt(time.Now().Add(time.Hour).Unix(), 10)
 
-	return []contest{
+	return slices.Concat([]contest{
 		{"Through RoundTrip", 1, []contender{bucket, retrying, failsafe}, []contender{
 			stack(baseAlone).named("the base alone"),
 			stack(rateAlone).named("rate alone, no retries"),
@@ -202,9 +186,6 @@ func costContests() []contest {
 			routes.calling("500 rules, one called", always(route(250)), nil),
 			routes.calling("500 rules in turn", always(numbered(500, route)...), nil),
 			oursWith(destinations(1)).named("unconfigured host"),
-			answered("10 ordinary headers"),
-			answered("the same and X-RateLimit-*", "X-RateLimit-Limit", "1000000000", "X-RateLimit-Remaining", "999999999", "X-RateLimit-Reset", inAnHour),
-			answered("the same and RateLimit", "RateLimit-Policy", `"hour";q=1000000000;w=3600`, "RateLimit", `"hour";r=999999999;t=3600`),
 			withHook(throttle.ForHost(instantHost, ampleLimit)).named("event hook"),
 		}},
 		opContest(),
@@ -218,7 +199,8 @@ func costContests() []contest {
 			stack(ourClient).named("client.Client"),
 		}},
 		{fmt.Sprint("RoundTrip from ", manyGoroutines, " goroutines"), manyGoroutines, []contender{retrying, failsafe}, lockContenders()},
+	}, responseContests(), []contest{
 		profileContest("Profiles, small body", 50),
 		profileContest("Profiles, 1 MB body", 1e6),
-	}
+	})
 }
