@@ -37,6 +37,7 @@ type Spool struct {
 	errShown   bool          // a reader has reported a failure of the source
 	emptyReads int           // in a row
 	filling    chan struct{} // not nil during a read of the source; closed after it
+	peeking    int           // how many bytes a Peek is waiting for
 	current    *reader       // the latest reader, until it is closed
 	released   bool
 	srcClosed  bool
@@ -67,14 +68,21 @@ func (s *Spool) Peek(ctx context.Context, n int) (start []byte, whole bool) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for len(s.buf) < want && s.err == nil && !s.dropped && !s.srcClosed && ctx.Err() == nil {
+	for s.lacks(want) && ctx.Err() == nil {
+		s.peeking = want
 		s.fill(want-len(s.buf), ctx.Done())
+		s.peeking = 0
 	}
 	if s.dropped {
 		return nil, false
 	}
 	size := min(n, len(s.buf))
 	return s.buf[:size:size], s.atEOF() && size == len(s.buf)
+}
+
+// lacks reports whether fewer than n bytes are kept, and more may come.
+func (s *Spool) lacks(n int) bool {
+	return len(s.buf) < n && s.err == nil && !s.dropped && !s.srcClosed
 }
 
 func (s *Spool) atEOF() bool {
@@ -157,16 +165,25 @@ func (s *Spool) room(n int) []byte {
 	return free[:min(n, len(free))]
 }
 
+// readSource reads once, or for as long as a Peek wants more, which spares a
+// goroutine for each further read.
 func (s *Spool) readSource(room []byte) {
-	n, err := s.src.Read(room)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.buf, s.err = s.buf[:len(s.buf)+n], err
-	if n > 0 || err != nil {
-		s.emptyReads = 0
-	} else if s.emptyReads++; s.emptyReads == maxEmptyReads {
-		s.err = io.ErrNoProgress
+	for {
+		n, err := s.src.Read(room)
+		s.mu.Lock()
+		s.buf, s.err = s.buf[:len(s.buf)+n], err
+		if n > 0 || err != nil {
+			s.emptyReads = 0
+		} else if s.emptyReads++; s.emptyReads == maxEmptyReads {
+			s.err = io.ErrNoProgress
+		}
+		if !s.lacks(s.peeking) {
+			break
+		}
+		room = s.room(s.peeking - len(s.buf))
+		s.mu.Unlock()
 	}
+	defer s.mu.Unlock()
 	close(s.filling)
 	s.filling = nil
 }
