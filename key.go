@@ -127,12 +127,31 @@ func (k *Key) value(c *Call) string {
 	case funcKey:
 		return k.find(c)
 	}
-	for i := range k.choices {
-		if value := k.choices[i].value(c); value != "" {
-			return value
+	return c.firstOf(k.choices)
+}
+
+// A choice is the value that a [FirstOf] was found to have.
+type choice struct {
+	of    *Key // the first of its keys, which every copy of it shares
+	value string
+}
+
+// firstOf returns the first value that the call has for keys. Rules often share
+// such a key, so it is remembered, unless a rule's pattern could change it.
+func (c *Call) firstOf(keys []Key) (value string) {
+	remember := c.pattern == nil && !c.handMade && len(keys) > 0
+	for i := 0; remember && i < len(c.chosen); i++ {
+		if c.chosen[i].of == &keys[0] {
+			return c.chosen[i].value
 		}
 	}
-	return ""
+	for i := 0; i < len(keys) && value == ""; i++ {
+		value = keys[i].value(c)
+	}
+	if remember {
+		c.chosen[1], c.chosen[0] = c.chosen[0], choice{&keys[0], value}
+	}
+	return value
 }
 
 var headerName = regexp.MustCompile("^[\\w!#$%&'*+.^`|~-]+$")

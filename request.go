@@ -33,6 +33,7 @@ type Call struct {
 	looked   bool          // it is too late to read start, or it has been read
 	handMade bool
 	fields   [][2]string // the paths and values that Field has found
+	chosen   [2]choice   // the latest that firstOf has found
 }
 
 // Body returns the first [Config.MaxBody] bytes of the request body, which is

@@ -15,7 +15,7 @@ func (c *call) route() *engine.Refusal {
 	d, host := c.transport.hosts.Load().Find(req.URL.Host)
 	p := d.policy.Load()
 	c.policy, c.host, c.maxBody, c.exempt = p, host, p.maxBody, false
-	c.curfews = c.curfews[:0]
+	c.curfews, c.chosen = c.curfews[:0], [2]choice{}
 	c.forgetKeys()
 	c.engine.Route(d.Destination, &p.Policy, host)
 	pl := p.plan(c.options.plan, c.engine.HostPlan())

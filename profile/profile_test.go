@@ -304,3 +304,22 @@ func FuzzSigns(f *testing.F) {
 		}
 	})
 }
+
+func TestRulesShareTheLookUpOfAKeyButNotOfAWildcard(t *testing.T) {
+	var lookUps int
+	counting := profile.Funcs{Keys: map[string]func(*throttle.Call) string{"account": func(*throttle.Call) string { lookUps++; return "a" }}}
+	all, err := profile.Parse([]byte(head+`
+keys: {who: "tenant|func:account", part: "tenant|path:part"}
+rules:
+  - {name: a, per: who, limit: 9/s}
+  - {name: b, per: who, limit: 9/m}
+  - {name: first, match: "/{part}/", unless: {part: v1}, forbid: true}
+  - {name: second, match: "/v1/{part}", unless: {part: sendPhoto}, forbid: true}`), counting)
+	if err != nil {
+		t.Fatal(err)
+	}
+	exchange(t, all[0], reply{status: 200})
+	if exchange(t, all[0], reply{status: 200}); lookUps != 2 {
+		t.Errorf("two calls looked the key up %d times", lookUps)
+	}
+}

@@ -71,8 +71,12 @@ func (u *Upstream) key(text, plan string) (throttle.Key, error) {
 	case len(text) > maxKeyText || len(u.spellOut(text)) > maxKeyText:
 		return throttle.Key{}, fmt.Errorf("the key is longer than %d bytes, with named keys written out", maxKeyText)
 	}
+	id := [2]string{u.spellOut(text), plan}
+	if key, ok := u.shared[id]; ok {
+		return key, nil
+	}
 	var choices []throttle.Key
-	for part := range strings.SplitSeq(u.spellOut(text), "|") {
+	for part := range strings.SplitSeq(id[0], "|") {
 		key, err := u.simpleKey(part, plan)
 		if err != nil {
 			return key, err
@@ -82,7 +86,8 @@ func (u *Upstream) key(text, plan string) (throttle.Key, error) {
 	if len(choices) == 1 {
 		return choices[0], nil
 	}
-	return throttle.FirstOf(choices...), nil
+	u.shared[id] = throttle.FirstOf(choices...)
+	return u.shared[id], nil
 }
 
 func (u *Upstream) simpleKey(text, plan string) (key throttle.Key, err error) {

@@ -31,12 +31,13 @@ type Upstream struct {
 
 	plan            string
 	disableLearning bool
-	keys            map[string]string // the text of each named key
+	keys            map[string]string          // the text of each named key
+	shared          map[[2]string]throttle.Key // by text and plan, so that a call looks each up once for all its rules
 	classifier      classifier
 }
 
 func (d *Decoder) newUpstream(urlField string, extension Extension) *Upstream {
-	return &Upstream{Extension: extension, decoder: d, urlField: urlField, keys: map[string]string{}}
+	return &Upstream{Extension: extension, decoder: d, urlField: urlField, keys: map[string]string{}, shared: map[[2]string]throttle.Key{}}
 }
 
 func (u *Upstream) fields() yamlfile.Fields {
