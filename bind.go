@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/throttle/throttle/internal/bodyend"
+	"github.com/throttle/throttle/internal/httpbody"
 )
 
 // Bind returns a RoundTripper whose calls go through t under ctx, for an SDK that
@@ -39,7 +40,7 @@ func (b bound) RoundTrip(req *http.Request) (*http.Response, error) {
 		}
 	}()
 	resp, err := b.Transport.RoundTrip(req.WithContext(&joined{ctx, b.ctx, chosenOptions(ctx).over(chosenOptions(b.ctx))}))
-	if err != nil || !hasBody(resp.Body) {
+	if err != nil || !httpbody.Present(resp.Body) {
 		return resp, err
 	}
 	watched = true

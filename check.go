@@ -96,7 +96,7 @@ func (r *Rule) check() (field string, err error) {
 	case !(r.Alert.Spent >= 0 && r.Alert.Spent <= 1) || r.Alert.CallsPerMinute < 0:
 		return "Alert", fmt.Errorf("the alert is %+v: want a share from 0 to 1, and calls that are not negative", r.Alert)
 	}
-	if err := r.During.check(); err != nil || !r.limits() {
+	if err := r.During.span.Check(); err != nil || !r.limits() {
 		return "During", err
 	}
 	if r.Reserve > 0 && r.Limit.Check() == nil && r.Limit.Size() == 1 && !r.Provisional {

@@ -2,12 +2,13 @@ package throttle
 
 import (
 	"bytes"
-	"cmp"
+	"io"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/throttle/throttle/internal/errorkind"
+	"github.com/throttle/throttle/internal/httpbody"
 	"github.com/throttle/throttle/retryafter"
 )
 
@@ -30,12 +31,12 @@ func classifyInPlace(r *Reply) Verdict { return classifyInto(r.quotas[:0], r) }
 
 func classifyInto(room []Quota, r *Reply) (v Verdict) {
 	if r.StatusCode >= http.StatusBadRequest {
-		var asked bool
-		v.Wait, asked = retryafter.Stated(r.Header, time.Time{})
-		v.Kind = r.kindOfError(asked, v.Wait)
-		if (v.Kind != Passed || r.StatusCode >= http.StatusInternalServerError) && forbidsRetry(r.Header) {
-			v.Kind = Final
+		failure := errorkind.Response{Status: r.StatusCode, Header: r.Header, Body: r.Body}
+		if r.response != nil {
+			failure.StatusLine = r.response.Status
 		}
+		kind, wait := errorkind.Of(&failure)
+		v.Kind, v.Wait = Kind(kind), wait
 	}
 	if len(r.Header) == 0 {
 		return v
@@ -50,61 +51,55 @@ func classifyInto(room []Quota, r *Reply) (v Verdict) {
 	return v
 }
 
-// kindOfError gives Throttled only where the call is known to have had no effect,
-// because a throttled call is sent again whatever its method.
-func (r *Reply) kindOfError(asked bool, wait time.Duration) Kind {
-	const enhanceYourCalm, bandwidthExceeded, overloaded = 420, 509, 529
-	status := r.StatusCode
-	switch {
-	case status == http.StatusTooManyRequests:
-		return Throttled
-	case status == http.StatusServiceUnavailable && r.saysSlowDown():
-		return Throttled
-	case status == http.StatusServiceUnavailable && asked:
-		return Unavailable
-	case !asked || wait == 0:
-		return Passed
-	}
-	switch status {
-	case http.StatusTeapot, enhanceYourCalm:
-		return Throttled
-	case http.StatusBadRequest, http.StatusPaymentRequired, http.StatusForbidden, bandwidthExceeded, overloaded:
-		return Unavailable
-	}
-	// A wait on a 404, a 409 or a 423 is about one object, and must not hold up others.
-	if status < http.StatusInternalServerError && http.StatusText(status) == "" {
-		return Unavailable
-	}
-	return Passed
+// Reply is a response, as a classifier sees it. The classifier must not keep it.
+// To test a classifier, make one with [NewReply].
+type Reply struct {
+	Call       *Call
+	StatusCode int
+	Header     http.Header
+
+	response *http.Response
+	body     httpbody.Response
+	quotas   [4]Quota // room for the default verdict's
 }
 
-// slowDownCodes are what S3, Azure Storage and the stores that copy them put on a
-// 503 for a call that they turned away because there were too many.
-var slowDownCodes = []string{
-	"SlowDown", "SlowDownRead", "SlowDownWrite", "ServerBusy", "RequestLimitExceeded", "Throttling", "TooManyRequests",
+// NewReply returns resp as a classifier would see it, for testing one. Its Call
+// is resp.Request, or an empty GET if that is nil. The caller closes resp.Body.
+func NewReply(resp *http.Response) *Reply {
+	call := &Call{Request: resp.Request}
+	call.completeHandMade()
+	return &Reply{Call: call, StatusCode: resp.StatusCode, Header: resp.Header, response: resp}
 }
 
-func (r *Reply) saysSlowDown() bool {
-	// The answer to a HEAD has no body, so it has the code in a header or its status line.
-	if r.response != nil && strings.HasSuffix(r.response.Status, " Slow Down") {
-		return true
+// Body returns the first n bytes of the body, at most 64 KiB, with gzip or
+// deflate undone. The caller still gets the body whole, but not before these
+// bytes have come or 2 seconds have passed, so ask for little on success.
+func (r *Reply) Body(n int) []byte {
+	if r.response == nil {
+		return nil
 	}
-	code := cmp.Or(r.Header.Get("X-Ms-Error-Code"), r.Header.Get("X-Minio-Error-Code"))
-	if kind := r.Header.Get("Content-Type"); code == "" && !strings.Contains(kind, "json") && !strings.Contains(kind, "event-stream") {
-		_, rest, _ := bytes.Cut(r.Body(512), []byte("<Code>"))
-		text, _, _ := bytes.Cut(rest, []byte("</Code>"))
-		code = string(bytes.TrimSpace(text))
-	}
-	return slices.Contains(slowDownCodes, code)
+	n = min(max(n, 0), httpbody.MaxPeek)
+	start, _ := r.body.Start(r.Call.Request.Context(), r.response, n)
+	return httpbody.Decompress(r.Header, start, n)
 }
 
-// forbidsRetry looks for X-Should-Retry: false, or the like with another prefix.
-func forbidsRetry(h http.Header) bool {
-	const suffix = "Should-Retry"
-	for key, values := range h {
-		if at := len(key) - len(suffix); at >= 0 && strings.EqualFold(key[at:], suffix) && len(values) > 0 && fold(values[0]) == "false" {
-			return true
-		}
+// shelve frees the response's connection. It returns the response with its body
+// in memory, or nil if the body is too long or too slow for that.
+func (r *Reply) shelve() *http.Response {
+	resp := r.response
+	body, whole := r.body.Start(r.Call.Request.Context(), resp, httpbody.MaxPeek)
+	r.discard()
+	if !whole {
+		return nil
 	}
-	return false
+	resp.Body = io.NopCloser(bytes.NewReader(body))
+	return resp
+}
+
+// discard closes the response, unless it has been handed on.
+func (r *Reply) discard() {
+	if r.response != nil && r.response.Body != nil {
+		r.response.Body.Close()
+	}
+	r.response = nil
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/throttle/throttle/budget"
+	"github.com/throttle/throttle/internal/hours"
 	"github.com/throttle/throttle/store"
 )
 
@@ -183,4 +184,29 @@ func (d Destination) edit(name string, change func(*Rule)) Destination {
 		d.Rules = append(d.Rules, Rule{Name: name, Per: []Key{{kind: noSuchRule}}, Limit: budget.Unlimited()})
 	}
 	return d
+}
+
+// Hours is a part of every day, by the clock in one time zone. The zero Hours
+// is the whole day. Its text form is "01:00-06:00 Europe/Paris".
+type Hours struct{ span hours.Span }
+
+// Between returns the hours from one clock reading up to another, each given as
+// the time since 00:00. They may span midnight.
+func Between(from, to time.Duration, zone *time.Location) Hours {
+	return Hours{hours.Span{From: from, To: to, Zone: zone}}
+}
+
+// String returns the text form.
+func (h Hours) String() string { return h.span.String() }
+
+// MarshalText returns the text form.
+func (h Hours) MarshalText() ([]byte, error) { return []byte(h.String()), nil }
+
+// UnmarshalText reads the text form.
+func (h *Hours) UnmarshalText(text []byte) error {
+	span, err := hours.Parse(string(text))
+	if err == nil {
+		h.span = span
+	}
+	return err
 }

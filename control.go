@@ -4,10 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
-	"github.com/throttle/throttle/internal/engine"
+	"github.com/throttle/throttle/budget"
 )
 
 // Pause holds calls for the time d, which replaces that of an earlier Pause of the
@@ -50,35 +49,38 @@ func (t *Transport) Resume(ctx context.Context, b Budget) error {
 	return exported(dest.Resume(ctx, target))
 }
 
-func (t *Transport) target(b Budget) (d *destination, target engine.Target, err error) {
-	d, host, err := t.anyDestination(b.Host)
-	if err != nil {
-		return nil, target, err
-	}
-	if target.Host = d.oneHost(host); fold(b.Rule) == "" && len(b.Key) == 0 {
-		return d, target, nil
-	}
-	r, err := d.findRule(host, b)
-	if err != nil {
-		return nil, target, err
-	}
-	if target.Rule = &r.budgets; len(b.Key) == 0 {
-		return d, target, nil
-	}
-	if i := slices.IndexFunc(r.Per, func(k Key) bool { return k.kind == hostKey }); i >= 0 && len(b.Key) == len(r.Per)-1 {
-		b.Key = slices.Insert(slices.Clone(b.Key), i, host)
-	}
+// Charge records units of b that were spent elsewhere, or before this program
+// existed. They count as spent now, as debt if there are not so many left.
+//
+// With a Store, Charge returns once the store has the units. If it fails with
+// [ErrStoreDown], or ctx ends while it waits, the units count all the same, and are
+// written when the store answers: do not charge them again.
+func (t *Transport) Charge(ctx context.Context, b Budget, units int64) error {
 	found, err := t.find(b)
-	if target.Key, target.Label = found.key, found.label; found.host != "" {
-		target.Host = d.oneHost(found.host)
+	if err = errors.Join(err, ctx.Err()); err != nil {
+		return err
 	}
-	return d, target, err
+	if units < 0 || units > budget.MaxUnits {
+		return fmt.Errorf("throttle: cannot charge %d units: want 0 to %d", units, int64(budget.MaxUnits))
+	}
+	found.rule.Label(found.key, found.label)
+	return exported(found.rule.Charge(ctx, found.host, found.key, units))
 }
 
-// oneHost returns host if it is one of several that d stands for, and otherwise "".
-func (d *destination) oneHost(host string) string {
-	if !d.policy.Load().Wildcard || host == d.Host() {
-		return ""
+// Forget clears all that was learned about the destination of host: pauses,
+// pace and quotas. What was spent stays spent, and a [Transport.Pause] stays too.
+//
+// Given one host under a wildcard, or one without a Destination, it clears only
+// that host's. Give the wildcard, or "*", to clear them all.
+//
+// With a Store, the pauses end in every process within a second or so. If Forget
+// fails with [ErrStoreDown], that happens when the store is back.
+func (t *Transport) Forget(host string) error {
+	d, host, err := t.anyDestination(host)
+	if err != nil {
+		return err
 	}
-	return host
+	host = d.oneHost(host)
+	d.Forget(host)
+	return exported(d.LiftPauses(context.Background(), host, nil))
 }

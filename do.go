@@ -3,8 +3,60 @@ package throttle
 import (
 	"context"
 	"errors"
+	"fmt"
+	"net/http"
 	"time"
+
+	"github.com/throttle/throttle/internal/hostname"
+	"github.com/throttle/throttle/internal/standin"
 )
+
+// Op describes a call that is not made over HTTP, such as an email, a WebSocket
+// message or a database request. Rules see it as a POST of Body to Host and Name,
+// so it shares budgets, queue and pauses with HTTP calls to that host.
+type Op struct {
+	// Host finds the [Destination], as a URL's host does. It may have a port, and
+	// a scheme such as "wss://".
+	Host string
+
+	// Name is what [Rule.Match] sees as the path, such as "/mail.v1.Mail/Send".
+	// The first slash may be left out.
+	Name string
+
+	// Header and Body are for keys and costs. Either may be nil.
+	Header http.Header
+	Body   []byte
+
+	// Message, if set, takes the place of Body, and is consulted only if a rule asks.
+	Message Message
+
+	// Idempotent says that the call may be made again after it may have taken
+	// effect, that is, after an [Unavailable] verdict.
+	Idempotent bool
+}
+
+// Message is the body of an [Op] that has not been encoded, such as a protocol buffer.
+type Message interface {
+	// Field returns the value at a dotted path, or "". It serves [BodyField] and [Call.Field].
+	Field(path string) string
+	// Body returns the whole message, encoded. It serves [Call.Body].
+	Body() []byte
+}
+
+func (c *call) beginOp(ctx context.Context, t *Transport, op *Op) error {
+	host, err := standin.Host(op.Host)
+	if err != nil {
+		return fmt.Errorf("throttle: the Op's host %q: %w", hostname.Shown(op.Host), err)
+	}
+	if c.standIn == nil {
+		c.standIn = new(standin.Request)
+	}
+	c.begin(t, c.standIn.Fill(ctx, host, op.Name, op.Header, len(op.Body)))
+	if c.op, c.safe, c.Message = true, op.Idempotent, op.Message; op.Message == nil {
+		c.body.Set(op.Body)
+	}
+	return nil
+}
 
 // Do runs f as soon as op's budgets allow, and again if its verdict is a throttle.
 // f makes the call, and returns the zero Verdict for an answer that is not about

@@ -7,6 +7,7 @@ import (
 	"weak"
 
 	"github.com/throttle/throttle/internal/engine"
+	"github.com/throttle/throttle/internal/mismatch"
 )
 
 // EventKind says what an [Event] is about.
@@ -109,15 +110,17 @@ func (t *Transport) eventsFor(hook func(Event)) *engine.Events {
 	if hook == nil {
 		return nil
 	}
-	reported := map[string]bool{} // needs no lock: events come one at a time
-	ref := weak.Make(t)           // a store's heartbeats stop when the Transport is collected
+	reported := mismatch.Reported{} // needs no lock: events come one at a time
+	ref := weak.Make(t)             // a store's heartbeats stop when the Transport is collected
 	return engine.NewEvents(func(e engine.Event) {
-		if e.Kind == engine.EventManyUnruled {
-			if t := ref.Value(); t != nil {
-				t.reportMismatches(hook, reported)
+		if e.Kind != engine.EventManyUnruled {
+			hook(Event{EventKind(e.Kind), e.Time, e.Host, e.Rule, e.Key, e.Wait, e.Status, exported(e.Err), e.Detail})
+		} else if t := ref.Value(); t != nil {
+			for _, m := range t.mismatches(t.counted()) {
+				if host, detail := reported.Add(m); host != "" {
+					hook(Event{Kind: EventNoMatch, Time: time.Now(), Host: host, Detail: detail})
+				}
 			}
-			return
 		}
-		hook(Event{EventKind(e.Kind), e.Time, e.Host, e.Rule, e.Key, e.Wait, e.Status, exported(e.Err), e.Detail})
 	})
 }

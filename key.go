@@ -193,11 +193,7 @@ func (k keyKind) named() bool { return namedKeys[k] != nil }
 // String returns the text form. That of a [KeyFunc] cannot be read back.
 func (k Key) String() string {
 	if k.kind == firstOfKey {
-		texts := make([]string, len(k.choices))
-		for i, choice := range k.choices {
-			texts[i] = choice.String()
-		}
-		return strings.Join(texts, "|")
+		return strings.Join(keyTexts(k.choices), "|")
 	}
 	if k.kind == wholePathKey {
 		return string(pathKey)
@@ -206,6 +202,13 @@ func (k Key) String() string {
 		return string(k.kind)
 	}
 	return string(k.kind) + ":" + k.name
+}
+
+func keyTexts(keys []Key) (texts []string) {
+	for _, key := range keys {
+		texts = append(texts, key.String())
+	}
+	return texts
 }
 
 // MarshalText returns the text form.

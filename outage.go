@@ -49,7 +49,7 @@ func (o Outage) withDefaults(s store.Store) (Outage, error) {
 		}
 		o.Timeout = cmp.Or(o.Timeout, timeout)
 	}
-	o.Timeout, o.Replicas = min(cmp.Or(o.Timeout, 500*time.Millisecond), day), cmp.Or(o.Replicas, 4)
+	o.Timeout, o.Replicas = min(cmp.Or(o.Timeout, 500*time.Millisecond), 24*time.Hour), cmp.Or(o.Replicas, 4)
 	return o, nil
 }
 

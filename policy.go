@@ -13,6 +13,7 @@ import (
 	"github.com/throttle/throttle/internal/hostname"
 	"github.com/throttle/throttle/internal/keyhash"
 	"github.com/throttle/throttle/internal/route"
+	"github.com/throttle/throttle/internal/unnamed"
 )
 
 // A policy is a Destination, checked and made ready for routing. It never
@@ -98,7 +99,6 @@ func newPolicy(d Destination, bounds Config) (*policy, *ConfigError) {
 			MaxWait:     cmp.Or(bounds.MaxWait, defaults.MaxWait),
 			MaxQueue:    cmp.Or(bounds.MaxQueue, defaults.MaxQueue),
 			MaxAttempts: cmp.Or(bounds.MaxAttempts, defaults.MaxAttempts),
-			Unnamed:     describeUnnamed(rules),
 			Learn:       !d.DisableLearning, Wildcard: strings.Contains(host, "*"),
 		},
 		maxBody: cmp.Or(bounds.MaxBody, defaults.MaxBody), refuseAs429: bounds.RefuseAs429,
@@ -107,6 +107,11 @@ func newPolicy(d Destination, bounds Config) (*policy, *ConfigError) {
 	for _, r := range d.Rules {
 		if r.Plan != "" {
 			p.plans[r.Plan] = &plan{name: r.Plan}
+		}
+		if span := r.During.span; r.limits() {
+			p.Unnamed = unnamed.Describe(p.Unnamed, r.Name, unnamed.Traits{
+				Unit: r.Unit, Keys: keyTexts(r.Per), Match: r.Match, HasWhen: r.When != nil, From: span.From, To: span.To, Limit: r.Limit,
+			})
 		}
 	}
 	if len(p.plans) == 0 {

@@ -20,7 +20,7 @@ type Receipt struct {
 	kind     Kind
 	attempts int
 	waited   time.Duration
-	booking  booking
+	booking  engine.Booking
 }
 
 // WithReceipt returns a context whose call fills in the Receipt, as well as any
@@ -84,3 +84,9 @@ func (r *Receipt) Waited() time.Duration {
 	defer r.mu.Unlock()
 	return r.waited
 }
+
+// RescheduleAt returns when a job should run again, if its call was made with
+// [WithRescheduling] and was refused or ended in a throttle. Otherwise it is zero.
+// It is zero again once a later call on the same budgets has gone through, as when
+// an SDK retries.
+func (r *Receipt) RescheduleAt() time.Time { return r.booking.At() }

@@ -1,7 +1,6 @@
 package throttle
 
 import (
-	"context"
 	"fmt"
 	"reflect"
 	"strings"
@@ -126,45 +125,4 @@ func (t *Transport) SetLimit(b Budget, limit budget.Limit) error {
 		found.rule.SetLimit(found.key, limit)
 	}
 	return err
-}
-
-// Forget clears all that was learned about the destination of host: pauses,
-// pace and quotas. What was spent stays spent, and a [Transport.Pause] stays too.
-//
-// Given one host under a wildcard, or one without a Destination, it clears only
-// that host's. Give the wildcard, or "*", to clear them all.
-//
-// With a Store, the pauses end in every process within a second or so. If Forget
-// fails with [ErrStoreDown], that happens when the store is back.
-func (t *Transport) Forget(host string) error {
-	d, host, err := t.anyDestination(host)
-	if err != nil {
-		return err
-	}
-	host = d.oneHost(host)
-	d.Forget(host)
-	return exported(d.LiftPauses(context.Background(), host, nil))
-}
-
-// destination is anyDestination, for one that has rules.
-func (t *Transport) destination(host string) (*destination, string, error) {
-	d, name, err := t.anyDestination(host)
-	if err == nil && len(d.policy.Load().source.Rules) == 0 {
-		err = fmt.Errorf("throttle: no destination has rules for host %q", hostname.Shown(host))
-	}
-	return d, name, err
-}
-
-// anyDestination returns the destination that a user means by host, and host in
-// normal form. A wildcard must be one that is configured.
-func (t *Transport) anyDestination(host string) (*destination, string, error) {
-	name, err := hostname.Parse(host)
-	if err != nil {
-		return nil, "", fmt.Errorf("throttle: host %q: %w", hostname.Shown(host), err)
-	}
-	d, _ := t.hosts.Load().Find(name)
-	if strings.Contains(name, "*") && name != d.Host() {
-		return nil, "", fmt.Errorf("throttle: no destination has the host %q", name)
-	}
-	return d, name, nil
 }

@@ -1,7 +1,6 @@
 package throttle
 
 import (
-	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -9,8 +8,8 @@ import (
 	"github.com/throttle/throttle/internal/defaults"
 	"github.com/throttle/throttle/internal/field"
 	"github.com/throttle/throttle/internal/hostname"
+	"github.com/throttle/throttle/internal/httpbody"
 	"github.com/throttle/throttle/internal/route"
-	"github.com/throttle/throttle/internal/spool"
 )
 
 // Call is a request, as a rule's functions and a classifier see it. They must
@@ -25,12 +24,7 @@ type Call struct {
 	options *options       // nil in a Call that was made by hand
 	pattern *route.Pattern // the one by which the rule in hand matched
 
-	maxBody  int
-	unsent   io.ReadCloser // the body of the next attempt, which is ours to close until it goes
-	spool    *spool.Spool  // set if the body has been looked at, or is being recorded
-	start    []byte        // what Body read
-	whole    bool          // start is all of it
-	looked   bool          // it is too late to read start, or it has been read
+	body     httpbody.Request
 	handMade bool
 	fields   [][2]string // the paths and values that Field has found
 	chosen   [2]choice   // the latest that firstOf has found
@@ -39,17 +33,11 @@ type Call struct {
 // Body returns the first [Config.MaxBody] bytes of the request body, which is
 // still sent whole. In a classifier, it has them only if a rule asked for them.
 func (c *Call) Body() []byte {
-	c.completeHandMade()
-	switch {
-	case c.looked:
-	case c.Message != nil:
-		c.start = c.Message.Body()
-	case c.unsent != nil:
-		c.record()
-		c.start, c.whole = c.spool.Peek(c.Request.Context(), c.maxBody)
+	if c.completeHandMade(); c.Message != nil && !c.body.Looked() {
+		c.body.Set(c.Message.Body())
 	}
-	c.looked = true
-	return c.start
+	start, _ := c.body.Start(c.Request)
+	return start
 }
 
 // Field returns the value that [BodyField] would, or "".
@@ -62,8 +50,9 @@ func (c *Call) Field(path string) string {
 			return f[1]
 		}
 	}
-	start := c.Body()
-	value := field.LookupStart(c.header("Content-Type"), start, c.whole, path)
+	c.completeHandMade()
+	start, whole := c.body.Start(c.Request)
+	value := field.LookupStart(c.header("Content-Type"), start, whole, path)
 	c.fields = append(c.fields, [2]string{path, value})
 	return value
 }
@@ -93,21 +82,17 @@ func (c *Call) completeHandMade() {
 		return
 	}
 	if c.Request == nil {
-		c.Request = emptyRequest()
+		c.Request = &http.Request{Method: http.MethodGet, URL: &url.URL{Path: "/"}, Header: http.Header{}}
 	}
-	c.handMade, c.options, c.maxBody = true, optionsOf(c.Request.Context()), defaults.MaxBody
+	c.handMade, c.options, c.body.Max = true, optionsOf(c.Request.Context()), defaults.MaxBody
 	if c.Request.URL != nil {
 		c.host = hostname.Normal(c.Request.URL.Host)
 	}
 	if c.Request.GetBody != nil {
-		c.rewind() // which leaves the request's own body unread
-	} else if hasBody(c.Request.Body) {
-		c.unsent = c.Request.Body
+		c.body.Rewind(c.Request) // which leaves the request's own body unread
+	} else {
+		c.body.Take(c.Request.Body)
 	}
-}
-
-func emptyRequest() *http.Request {
-	return &http.Request{Method: http.MethodGet, URL: &url.URL{Path: "/"}, Header: http.Header{}}
 }
 
 // header returns the header with the given canonical name, even if the caller
@@ -131,63 +116,6 @@ func (c *Call) query(name string) string {
 	values, _ := url.ParseQuery(c.Request.URL.RawQuery) // the well-formed pairs are enough
 	return values.Get(name)
 }
-
-// record puts the body behind a spool, so that it can be read again.
-func (c *Call) record() {
-	if c.spool == nil {
-		c.spool = spool.New(c.unsent, c.maxBody)
-		c.spool.Expect(c.Request.ContentLength)
-		c.unsent, _ = c.spool.Reader()
-	}
-}
-
-// outgoing returns the request for the next attempt, and hands its body over.
-func (c *Call) outgoing(first, mayRepeat bool) *http.Request {
-	req := c.Request
-	if c.unsent == nil {
-		return req
-	}
-	if first && mayRepeat && req.GetBody == nil && req.ContentLength <= int64(c.maxBody) {
-		c.record()
-	}
-	if !first || c.spool != nil {
-		copied := *req
-		copied.Body = c.unsent
-		req = &copied
-	}
-	c.unsent, c.looked = nil, true
-	return req
-}
-
-// rewind gets a body ready for another attempt, and reports whether it could.
-func (c *Call) rewind() (ok bool) {
-	switch {
-	case !hasBody(c.Request.Body):
-		return true
-	case c.Request.GetBody != nil:
-		body, err := c.Request.GetBody()
-		if ok = err == nil && body != nil; ok {
-			c.unsent = body
-		}
-	case c.spool != nil:
-		if body, whole := c.spool.Reader(); whole {
-			c.unsent, ok = body, true
-		}
-	}
-	return ok
-}
-
-// closeBody closes whatever the base transport was not given.
-func (c *Call) closeBody() {
-	if c.unsent != nil {
-		c.unsent.Close()
-	}
-	if c.spool != nil {
-		c.spool.Release()
-	}
-}
-
-func hasBody(body io.ReadCloser) bool { return body != nil && body != http.NoBody }
 
 // Idempotent reports whether req is safe to send again after it may have taken
 // effect: by its method, or because it has an Idempotency-Key.

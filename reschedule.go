@@ -47,12 +47,6 @@ func (t *Transport) ResetRescheduling(ctx context.Context, host string) error {
 	return exported(d.ResetRescheduling(ctx))
 }
 
-// A booking is the time that a call was given.
-type booking struct {
-	at, madeAt time.Time
-	lane       engine.Lane
-}
-
 // rescheduled gives a refusal its RescheduleAt, if the caller wants one. It returns err.
 func (c *call) rescheduled(err error) error {
 	if c.options.reschedule {
@@ -65,24 +59,20 @@ func (c *call) rescheduled(err error) error {
 
 // book returns the call's time, and tells its receipts.
 func (c *call) book(retryAt time.Time) time.Time {
-	b := booking{madeAt: time.Now(), lane: c.engine.Lane()}
-	// An SDK that retries at once must not book a time with each try.
+	var forbidden []hours.Span
+	for _, r := range c.curfews {
+		forbidden = append(forbidden, r.During.span)
+	}
+	return c.engine.Reschedule(retryAt, forbidden, c.bookings)
+}
+
+// bookings yields those of the call's receipts.
+func (c *call) bookings(yield func(*engine.Booking) bool) {
 	for _, r := range c.options.receipts {
-		if earlier := r.booked(); earlier.lane == b.lane && earlier.at.After(b.madeAt) && !earlier.at.Before(retryAt) {
-			b.at = earlier.at
+		if !yield(&r.booking) {
+			return
 		}
 	}
-	if b.at.IsZero() {
-		var forbidden []hours.Span
-		for _, r := range c.curfews {
-			forbidden = append(forbidden, r.During.span)
-		}
-		b.at = c.engine.Reschedule(retryAt, forbidden)
-	}
-	for _, r := range c.options.receipts {
-		r.setBooking(b)
-	}
-	return b.at
 }
 
 // A timedError is a provider's own error, with the refusal that says when to come back.
@@ -125,37 +115,8 @@ func (c *call) endJobCall() {
 	switch {
 	case !c.options.reschedule || c.exempt:
 	case !harmless:
-		c.engine.Observe()
-		for _, r := range c.options.receipts {
-			r.dropBooking(c.engine.Lane(), c.engine.SentAt())
-		}
+		c.engine.WentThrough(c.bookings)
 	case len(c.options.receipts) > 0 && c.Request.Context().Err() == nil:
 		c.book(c.engine.ResumeAt())
-	}
-}
-
-// RescheduleAt returns when a job should run again, if its call was made with
-// [WithRescheduling] and was refused or ended in a throttle. Otherwise it is zero.
-// It is zero again once a later call on the same budgets has gone through, as when
-// an SDK retries.
-func (r *Receipt) RescheduleAt() time.Time { return r.booked().at }
-
-func (r *Receipt) booked() booking {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.booking
-}
-
-func (r *Receipt) setBooking(b booking) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.booking = b
-}
-
-func (r *Receipt) dropBooking(lane engine.Lane, sentAt time.Time) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.booking.lane == lane && !sentAt.Before(r.booking.madeAt) {
-		r.booking = booking{}
 	}
 }

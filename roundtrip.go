@@ -12,6 +12,7 @@ import (
 
 	"github.com/throttle/throttle/internal/bodyend"
 	"github.com/throttle/throttle/internal/engine"
+	"github.com/throttle/throttle/internal/httpbody"
 	"github.com/throttle/throttle/internal/problem"
 )
 
@@ -21,7 +22,7 @@ var errNoURL = errors.New("throttle: the request has no URL")
 
 // send makes one attempt.
 func (c *call) send() (*http.Response, error) {
-	req := c.outgoing(c.engine.Attempts() == 0, c.policy.MaxAttempts > 1 && !c.exempt)
+	req := c.body.Outgoing(c.Request, c.engine.Attempts() == 0, c.policy.MaxAttempts > 1 && !c.exempt)
 	if trace := c.engine.Send(); trace != nil {
 		req = req.WithContext(httptrace.WithClientTrace(req.Context(), &httptrace.ClientTrace{
 			GetConn: func(string) { trace.Connecting() }, WroteHeaders: trace.Written,
@@ -55,13 +56,13 @@ func (c *call) classify(resp *http.Response) Verdict {
 func (c *call) deliver(settled *engine.Settled, atEnd func([]byte) Verdict) *http.Response {
 	resp := c.reply.response
 	c.reply.response = nil
-	if !hasBody(resp.Body) || !settled.HoldsSlots() && atEnd == nil {
+	if !httpbody.Present(resp.Body) || !settled.HoldsSlots() && atEnd == nil {
 		settled.FreeSlots()
 		return resp
 	}
 	var useTail func([]byte)
 	if header := resp.Header; atEnd != nil {
-		useTail = func(tail []byte) { amend(settled, atEnd(decompress(header, tail, maxPeek))) }
+		useTail = func(tail []byte) { amend(settled, atEnd(httpbody.Decompress(header, tail, httpbody.MaxPeek))) }
 	}
 	unwatch := context.AfterFunc(c.Request.Context(), settled.FreeSlots)
 	return bodyend.Watch(resp, func() {

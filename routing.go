@@ -14,7 +14,7 @@ func (c *call) route() *engine.Refusal {
 	req := c.Request
 	d, host := c.transport.hosts.Load().Find(req.URL.Host)
 	p := d.policy.Load()
-	c.policy, c.host, c.maxBody, c.exempt = p, host, p.maxBody, false
+	c.policy, c.host, c.body.Max, c.exempt = p, host, p.maxBody, false
 	c.curfews, c.chosen = c.curfews[:0], [2]choice{}
 	c.forgetKeys()
 	c.engine.Route(d.Destination, &p.Policy, host)
@@ -106,7 +106,7 @@ func (c *call) apply(r *rule) *engine.Refusal {
 // call is sent, a field of an Op's body need not be copied out of it.
 func (c *call) keyToHash(k *Key) string {
 	if c.op && c.Message == nil && k.kind == bodyKey {
-		return field.Borrow(c.header("Content-Type"), c.start, k.name)
+		return field.Borrow(c.header("Content-Type"), c.Body(), k.name)
 	}
 	return k.value(&c.Call)
 }

@@ -2,11 +2,13 @@ package throttle
 
 import (
 	"iter"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/throttle/throttle/internal/engine"
+	"github.com/throttle/throttle/internal/mismatch"
 )
 
 // Stats is a snapshot of what a Transport has done since it was made.
@@ -84,12 +86,30 @@ type Counts struct {
 // Stats returns a snapshot. Its size does not depend on the number of keys.
 func (t *Transport) Stats() Stats {
 	s := t.counted()
-	for _, m := range t.mismatches(&s) {
-		for _, d := range m.destinations {
-			d.NeverMatched = true
-		}
+	suspect := mismatch.Reported{}
+	for _, m := range t.mismatches(s) {
+		suspect.Add(m)
+	}
+	for i, d := range s.Destinations {
+		s.Destinations[i].NeverMatched = suspect[d.Host]
 	}
 	return s
+}
+
+func (t *Transport) mismatches(s Stats) []mismatch.Mismatch {
+	hosts, strays := *t.hosts.Load(), maps.Clone(s.Unmatched)
+	maps.DeleteFunc(strays, func(host string, _ int64) bool {
+		d, _ := hosts.Find(host)
+		return d != hosts["*"] // a Reload has given it a destination
+	})
+	var limiting []mismatch.Destination
+	for _, d := range s.Destinations {
+		matched := slices.ContainsFunc(d.Rules, func(r RuleStats) bool { return r.Counts != Counts{} || r.Keys > 0 })
+		if matched || hosts[d.Host] != nil && slices.ContainsFunc(hosts[d.Host].policy.Load().source.Rules, func(r Rule) bool { return r.limits() }) {
+			limiting = append(limiting, mismatch.Destination{Host: d.Host, Matched: matched, Unruled: d.Unruled})
+		}
+	}
+	return mismatch.Find(limiting, strays)
 }
 
 func (t *Transport) counted() (s Stats) {

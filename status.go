@@ -153,10 +153,7 @@ func (d *destination) status(ctx context.Context, labels []uint64, most int) Des
 }
 
 func ruleStatus(r *Rule, budgets []engine.BudgetStatus) RuleStatus {
-	s := RuleStatus{Name: r.Name}
-	for _, key := range r.Per {
-		s.Per = append(s.Per, key.String())
-	}
+	s := RuleStatus{Name: r.Name, Per: keyTexts(r.Per)}
 	for _, b := range budgets {
 		u := b.Usage
 		shown := BudgetStatus{

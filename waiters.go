@@ -107,30 +107,3 @@ func KeyHash(values ...string) string {
 	}
 	return engine.Shown(label)
 }
-
-// A keyValue is one of the values that a call was routed by.
-type keyValue struct {
-	rule  *engine.Rule
-	value string
-}
-
-// forgetKeys keeps the room, but not the values, which may be secrets.
-func (c *call) forgetKeys() {
-	for i := range c.keys {
-		c.keys[i].value = ""
-	}
-	c.keys = c.keys[:0]
-}
-
-// Label is part of engine.Subject.
-func (c *call) Label(r *engine.Rule) (label uint64) {
-	if r == nil {
-		return c.caller(keyhash.Stable, 0)
-	}
-	for _, k := range c.keys {
-		if k.rule == r {
-			label = keyhash.Stable(label, k.value)
-		}
-	}
-	return label
-}

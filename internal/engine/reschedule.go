@@ -40,23 +40,11 @@ func (a average) with(value float64) average {
 	return a + (average(value)-a)/8
 }
 
-// Lane is equal for calls that draw on the same budgets.
-type Lane struct {
-	dest        *Destination
-	fingerprint uint64
-}
-
-// Lane returns that of the call's last routing.
-func (c *Call) Lane() Lane { return Lane{c.dest, c.fingerprint()} }
-
 // ResumeAt returns the earliest for another attempt of a call that was throttled.
 func (c *Call) ResumeAt() time.Time { return c.dest.clock.timeOf(c.resumeAt) }
 
-// SentAt returns when the last attempt went.
-func (c *Call) SentAt() time.Time { return c.dest.clock.timeOf(c.sentAt) }
-
-// Observe learns, from a call that has passed, what those which are rescheduled will take.
-func (c *Call) Observe() {
+// observe learns, from a call that has passed, what those which are rescheduled will take.
+func (c *Call) observe() {
 	b := &c.dest.backlog
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -71,16 +59,15 @@ func (c *Call) Observe() {
 	}
 }
 
-// Reschedule books a time, no sooner than retryAt, and outside the forbidden hours,
-// for a call that holds nothing. It is zero if there is none.
-func (c *Call) Reschedule(retryAt time.Time, forbidden []hours.Span) time.Time {
+// book asks the calendars for a time. It is zero if there is none.
+func (c *Call) book(retryAt time.Time, forbidden []hours.Span) time.Time {
 	b := &c.dest.backlog
-	r, inStore := c.booking(retryAt, true)
+	r, inStore := c.calendarRequest(retryAt, true)
 	if r.Forbidden = forbidden; inStore {
 		if at, err := b.shared.Book(c.ctx, r); err == nil {
 			return bookedTime(at)
 		}
-		r, _ = c.booking(retryAt, false)
+		r, _ = c.calendarRequest(retryAt, false)
 		r.Forbidden = forbidden
 	}
 	return bookedTime(b.local.Book(r))
@@ -93,8 +80,8 @@ func bookedTime(at Instant) time.Time {
 	return time.Unix(0, int64(at))
 }
 
-// booking returns what to ask of the calendars, which go by the wall clock.
-func (c *Call) booking(retryAt time.Time, tryStore bool) (r *calendar.Request, inStore bool) {
+// calendarRequest returns what to ask of the calendars, which go by the wall clock.
+func (c *Call) calendarRequest(retryAt time.Time, tryStore bool) (r *calendar.Request, inStore bool) {
 	d := c.dest
 	now := d.lock()
 	defer d.unlock()

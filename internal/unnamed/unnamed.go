@@ -7,7 +7,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
+	"github.com/throttle/throttle/budget"
+	"github.com/throttle/throttle/internal/keyhash"
 	"github.com/throttle/throttle/store"
 )
 
@@ -68,4 +71,33 @@ func Parse(name string) (number int64, ok bool) {
 		number = -number
 	}
 	return number, number != 0 && Name(number) == name
+}
+
+// Traits are what a rule is recognised by.
+type Traits struct {
+	Unit     string
+	Keys     []string // in their text form
+	Match    []string
+	HasWhen  bool
+	From, To time.Duration // its hours
+	Limit    budget.Limit
+}
+
+// Describe adds a rule to described, if it has a default name that no other plan has
+// added. Stores keep these hashes, so they must be the same in every release.
+func Describe(described []store.Rule, name string, t Traits) []store.Rule {
+	position, ok := Parse(name)
+	if !ok || slices.ContainsFunc(described, func(other store.Rule) bool { return other.Position == position }) {
+		return described
+	}
+	counts := keyhash.Stable(0, fmt.Sprintf("%t %q %q", position < 0, t.Unit, t.Keys))
+	hash := func(format string, values ...any) uint32 {
+		return uint32(keyhash.Stable(counts, fmt.Sprintf(format, values...)))
+	}
+	return append(described, store.Rule{
+		Calls:    hash("%q %t %d %d", slices.Sorted(slices.Values(t.Match)), t.HasWhen, t.From, t.To),
+		Period:   hash("%d", t.Limit.Period()),
+		Limit:    hash("%d %d", t.Limit.Period(), t.Limit.Size()),
+		Position: position, Number: position,
+	})
 }
