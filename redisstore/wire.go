@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/throttle/throttle/budget"
@@ -80,22 +81,22 @@ func encode(prefix string, b *store.Batch) (keys []string, argument []byte) {
 	var r request
 	r.keys.values = make([]uint64, 0, len(b.Claims)+2)
 	updates, claims := r.updates(b.Updates), r.claims(b.Claims)
-	var rules, limits, wants list
+	rules, limits, wants := list{}, make(list, 0, 128), make(list, 0, 128)
 	for _, r := range b.Rules {
 		rules = rules.array(list{}.numbers(int64(r.Calls), int64(r.Period), int64(r.Limit), r.Position, r.Number))
 	}
 	for _, l := range r.limits.values {
-		fields := strconv.AppendFloat(list{}.numbers(int64(l.Shape()), l.Size()), l.Rate()/1e6, 'g', -1, 64)
+		fields := strconv.AppendFloat(make(list, 0, 96).numbers(int64(l.Shape()), l.Size()), l.Rate()/1e6, 'g', -1, 64)
 		limits = limits.array(list(append(fields, ',')).numbers(grain.Micros(l.Period()), bit(l.ByClock())))
 	}
 	for _, w := range r.wants.values {
 		wants = wants.array(make(list, 0, 64).numbers(w.limit, w.units, w.reserve, w.term, w.grain))
 	}
-	all := make(list, 0, 96+len(limits)+len(wants)+len(updates)+len(claims)).
+	all := append(make(list, 0, 96+len(limits)+len(wants)+len(updates)+len(claims)), '[').
 		numbers(int64(b.Replica%replicaIDs), int64(b.Serial), int64(b.Epoch), b.Keep.Milliseconds()).
 		array(rules).array(limits).array(wants).array(updates).array(claims)
-	argument = list{}.array(all)
-	return r.keyNames(prefix, b), argument[:len(argument)-1]
+	all[len(all)-1] = ']'
+	return r.keyNames(prefix, b), all
 }
 
 // fixedKeys come before the budgets' own.
@@ -108,10 +109,23 @@ func scopePrefix(prefix string, scope uint64) string {
 
 func (r *request) keyNames(prefix string, b *store.Batch) []string {
 	prefix = scopePrefix(prefix, b.Scope)
-	keys := append(make([]string, 0, fixedKeys+len(r.keys.values)),
-		prefix+"epoch", prefix+"replicas", prefix+"info", prefix+"answer:"+strconv.FormatUint(b.Replica, 16))
+	keys := make([]string, 0, fixedKeys+len(r.keys.values))
+	var all strings.Builder // so that the keys share one allocation
+	all.Grow(cap(keys) * (len(prefix) + 16))
+	add := func(name string, digits []byte) {
+		start := all.Len()
+		all.WriteString(prefix)
+		all.WriteString(name)
+		all.Write(digits)
+		keys = append(keys, all.String()[start:])
+	}
+	digits := make([]byte, 0, 16)
+	add("epoch", nil)
+	add("replicas", nil)
+	add("info", nil)
+	add("answer:", strconv.AppendUint(digits, b.Replica, 16))
 	for _, key := range r.keys.values {
-		keys = append(keys, string(strconv.AppendUint(append(make([]byte, 0, 80), prefix...), key, 16)))
+		add("", strconv.AppendUint(digits, key, 16))
 	}
 	return keys
 }

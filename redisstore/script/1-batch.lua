@@ -4,6 +4,9 @@
 --
 -- This part reads the batch, and ends early if it must not be applied.
 -- Times are in microseconds since 1970, which Lua's numbers hold exactly.
+--
+-- Every run makes each function that it passes anew, so those that few batches
+-- need stand inside an if. script.go writes each CONSTANT's number in its place.
 
 local floor, ceil, min, max = math.floor, math.ceil, math.min, math.max
 local insert, remove, format = table.insert, table.remove, string.format
@@ -21,10 +24,12 @@ local replica, serial, knownEpoch, keep, rules, limits, wants, updates, claims =
 
 local function roundUp(n, grain) return ceil(n / grain) * grain end
 
-for i, l in ipairs(limits) do -- the rate is in units a microsecond
+for i = 1, #limits do
+  local l = limits[i] -- the rate is in units a microsecond
   limits[i] = {shape = l[1], size = l[2], rate = l[3], period = l[4], onClock = l[5] == 1}
 end
-for i, w in ipairs(wants) do -- a budget.Draw, less its key
+for i = 1, #wants do
+  local w = wants[i] -- a store.Draw, less its key
   wants[i] = {limit = limits[w[1]], units = w[2], reserve = w[3], term = w[4], ends = roundUp(now + w[4], w[5])}
 end
 
@@ -37,30 +42,11 @@ local function whole(n) return format('%.0f', n) end
 
 -- The info is what is seldom needed of a destination: its unnamed rules, and its lifts of pauses.
 local RULES, LIFTS, LIFT_COUNT, LAST_PAUSE_END = 1, 2, 3, 4
-local info
-
-local function readInfo()
-  info = info or stored[INFO_KEY] and decode(stored[INFO_KEY]) or {{}, {}, 0, 0}
-  return info
-end
+local info = stored[INFO_KEY] and decode(stored[INFO_KEY]) or {{}, {}, 0, 0}
 
 local function writeInfo()
   local life = info[RULES][1] and 400 * 86400 or 26 * 3600 -- store.RulesLife, or longer than any lift
   redis.call('SETEX', KEYS[INFO_KEY], whole(life + max(0, info[LAST_PAUSE_END] - now) / 1e6), encode(info))
-end
-
--- census counts this replica in, and returns how many there are and its rank.
-local function census()
-  local key = KEYS[REPLICAS_KEY]
-  redis.call('ZREMRANGEBYSCORE', key, '-inf', whole(now - LIVE))
-  redis.call('ZADD', key, whole(now), whole(replica))
-  redis.call('PEXPIRE', key, LIVE / 1e3)
-  local count, rank = redis.call('ZCARD', key), 0
-  if count > 64 then return count, replica % count end -- too many to read each second
-  for _, other in ipairs(redis.call('ZRANGE', key, 0, -1)) do
-    if tonumber(other) < replica then rank = rank + 1 end
-  end
-  return count, rank
 end
 
 if stored[ANSWER_KEY] then -- a client repeats a command whose reply it has lost
@@ -70,11 +56,23 @@ if stored[ANSWER_KEY] then -- a client repeats a command whose reply it has lost
 end
 
 local epoch = tonumber(stored[EPOCH_KEY]) or now
-local RENUMBERED = 7
-local answer = {serial, now, epoch, 0, 0, readInfo()[LIFT_COUNT], 0}
+local REPLICAS, RANK, RENUMBERED = 4, 5, 7
+local answer = {serial, now, epoch, 0, 0, info[LIFT_COUNT], 0}
 if keep > 0 or not stored[EPOCH_KEY] then
-  local key = KEYS[EPOCH_KEY]
-  redis.call('SET', key, whole(epoch), 'PX', whole(max(keep, redis.call('PTTL', key), 3600e3)))
-  answer[4], answer[5] = census()
+  redis.call('SET', KEYS[EPOCH_KEY], whole(epoch), 'PX', whole(max(keep, redis.call('PTTL', KEYS[EPOCH_KEY]), 3600e3)))
+
+  -- Count this replica in, and find its rank.
+  local key = KEYS[REPLICAS_KEY]
+  redis.call('ZREMRANGEBYSCORE', key, '-inf', whole(now - LIVE))
+  redis.call('ZADD', key, whole(now), whole(replica))
+  redis.call('PEXPIRE', key, LIVE / 1e3)
+  answer[REPLICAS] = redis.call('ZCARD', key)
+  if answer[REPLICAS] > 64 then -- too many to read each second
+    answer[RANK] = replica % answer[REPLICAS]
+  else
+    for _, other in ipairs(redis.call('ZRANGE', key, 0, -1)) do
+      if tonumber(other) < replica then answer[RANK] = answer[RANK] + 1 end
+    end
+  end
 end
 if knownEpoch ~= 0 and knownEpoch ~= epoch then return answer end

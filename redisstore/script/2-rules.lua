@@ -8,7 +8,7 @@ if rules[1] then
     function(k, r) return k[CALLS] == r[CALLS] and k[PERIOD] == r[PERIOD] end,
     function(k, r) return k[POSITION] == r[POSITION] and (k[CALLS] == r[CALLS] or k[LIMIT] == r[LIMIT]) end,
   }
-  local known, taken, spare, numbers = readInfo()[RULES], {}, 1e6, {}
+  local known, taken, spare, numbers = info[RULES], {}, 1e6, {}
   for _, k in ipairs(known) do taken[k[NUMBER]], spare = true, max(spare, k[NUMBER]) end
   for _, like in ipairs(likenesses) do
     for i, r in ipairs(rules) do

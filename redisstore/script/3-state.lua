@@ -14,10 +14,10 @@ local LINE, HOLDERS, PAUSES = 1, 2, 3
 local WHO, UNITS, EXPIRY = 1, 2, 3 -- a peer
 
 -- By k. They are made at their full size, since growing them is slow.
-local function byKey() return {unpack({}, 1, min(#KEYS, MAX_UNPACK))} end
-local budgets, dirty = byKey(), byKey()
-local logged = byKey() -- the sum of the budget's log
-local openedWith = byKey() -- a limit
+local none, size = {}, min(#KEYS, MAX_UNPACK)
+local budgets, dirty = {unpack(none, 1, size)}, {unpack(none, 1, size)}
+local logged = {unpack(none, 1, size)} -- the sum of the budget's log
+local openedWith = {unpack(none, 1, size)} -- a limit
 
 -- charge adds units to a bucket's deficit, after the refill up to date.
 local function charge(b, rate, date, units)

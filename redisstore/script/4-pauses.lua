@@ -15,37 +15,11 @@ local function doubt(b) return pauseEntry(b) and pauseEntry(b)[DOUBTFUL] or 0 en
 local function pauseLeft(b)
   if b[PAUSED_UNTIL] <= now then return 0 end
   local pause = pauseEntry(b)
-  for _, lift in ipairs(readInfo()[LIFTS]) do
+  for _, lift in ipairs(info[LIFTS]) do
     if lift[EXPIRY] > now and (not pause or lift[COUNT] > pause[COUNT] and
         (lift[HOST] == 0 or lift[HOST] == pause[HOST]) and (lift[RULE] == 0 or lift[RULE] == pause[RULE])) then
       return 0
     end
   end
   return b[PAUSED_UNTIL] - now
-end
-
-local function pause(b, wait, host, rule, doubtful)
-  local n, left = readInfo(), pauseLeft(b)
-  if b[PEERS] == 0 then b[PEERS] = {{}, {}} end
-  if wait > 0 then
-    local longer, certain = max(left, wait), max(doubt(b) == 0 and left or 0, doubtful == 0 and wait or 0)
-    local ends = now + longer
-    b[PAUSED_UNTIL], b[PEERS][PAUSES] = ends, {{host, rule, ends, n[LIFT_COUNT], certain < longer / 2 and 1 or 0}}
-    n[LAST_PAUSE_END] = max(n[LAST_PAUSE_END], ends)
-  else
-    b[PAUSED_UNTIL], b[PEERS][PAUSES] = 0, nil
-    if left > 0 then n[LIFT_COUNT] = n[LIFT_COUNT] + 1 end
-  end
-  writeInfo()
-end
-
-local function lift(host, rule)
-  local n = readInfo()
-  local lifts = n[LIFTS]
-  for i = #lifts, 1, -1 do
-    if lifts[i][EXPIRY] <= now or lifts[i][HOST] == host and lifts[i][RULE] == rule then remove(lifts, i) end
-  end
-  n[LIFT_COUNT] = n[LIFT_COUNT] + 1
-  insert(lifts, {host, rule, max(n[LAST_PAUSE_END], now + 25 * 3600e6), n[LIFT_COUNT]})
-  writeInfo()
 end
