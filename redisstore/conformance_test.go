@@ -2,6 +2,7 @@ package redisstore
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"strings"
 	"testing"
@@ -22,26 +23,39 @@ const ms, sec = time.Millisecond, time.Second
 
 var bg = context.Background()
 
-// A clockedStore runs the real script, but on the test's clock.
-type clockedStore struct {
-	*Store
+func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", "6") // most of these tests wait for a server, and need no core
+	m.Run()
+}
+
+// A clockedClient gives each script the test's time as its last argument.
+type clockedClient struct {
+	*redis.Client
 	now func() time.Time
 }
 
-func (s clockedStore) Exchange(ctx context.Context, b *store.Batch) (store.Answer, error) {
-	now := s.now()
-	s.client.Set(ctx, "clock", fmt.Sprintf("[%d,%d]", now.Unix(), now.Nanosecond()/1000), 0)
-	return s.Store.Exchange(ctx, b)
+func (c clockedClient) withTime(args []any) []any {
+	now := c.now()
+	return append(args, fmt.Sprintf("[%d,%d]", now.Unix(), now.Nanosecond()/1000))
 }
 
-// onServer opens stores on the server at addr, with whatever it holds.
+func (c clockedClient) Eval(ctx context.Context, script string, keys []string, args ...any) *redis.Cmd {
+	return c.Client.Eval(ctx, script, keys, c.withTime(args)...)
+}
+
+func (c clockedClient) EvalSha(ctx context.Context, sha string, keys []string, args ...any) *redis.Cmd {
+	return c.Client.EvalSha(ctx, sha, keys, c.withTime(args)...)
+}
+
+// onServer opens stores on the server at addr, with whatever it holds. They run the
+// real script, but on the test's clock.
 func onServer(addr string) fleettest.Opener {
 	return func(t *testing.T, now func() time.Time) store.Store {
 		client := redis.NewClient(&redis.Options{Addr: addr, ReadTimeout: time.Minute})
 		t.Cleanup(func() { client.Close() })
-		s, _ := New(client, Options{})
-		s.script = redis.NewScript(strings.Replace(scriptSource(), "redis.call('TIME')", "cjson.decode(redis.call('GET', 'clock'))", 1))
-		return clockedStore{s, now}
+		s, _ := New(clockedClient{client, now}, Options{})
+		s.script = redis.NewScript(strings.Replace(scriptSource(), "redis.call('TIME')", "cjson.decode(ARGV[2])", 1))
+		return s
 	}
 }
 
@@ -58,7 +72,7 @@ func TestConformance(t *testing.T) {
 func TestConformanceOnMiniredis(t *testing.T) {
 	t.Parallel()
 	storetest.Run(t, func(t *testing.T, now func() time.Time) store.Store {
-		if strings.Contains(t.Name(), "Backlog") {
+		if strings.Contains(t.Name(), "Backlog") || strings.Contains(t.Name(), "UnnamedRulesKeep") {
 			t.Skip("miniredis is too slow for so many exchanges")
 		}
 		return onServer(miniredis.RunT(t).Addr())(t, now)

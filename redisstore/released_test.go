@@ -91,7 +91,7 @@ func TestFirstReleasesConfigAndStateOpenWhole(t *testing.T) {
 	}
 
 	open := func(t *testing.T, now func() time.Time) store.Store {
-		s := onServer(server.Addr)(t, now).(clockedStore)
+		s := onServer(server.Addr)(t, now).(*Store)
 		s.prefix = file.Redis.Prefix
 		return s
 	}

@@ -46,6 +46,18 @@ func TestScatteredBookingsStayInOrderAndSmall(t *testing.T) {
 	}
 }
 
+// Replicas work out slightly different times for the same window.
+func TestCallJustBeforeARunJoinsItsWindow(t *testing.T) {
+	var c calendar
+	limit, opens := budget.SlidingWindow(4, time.Hour), start+time.Hour
+	bookOn(&c, unspent(limit), opens+2*time.Millisecond)
+	for i := 2; i <= 5; i++ {
+		if at := bookOn(&c, unspent(limit), opens); (at < opens+time.Hour) != (i <= 4) {
+			t.Errorf("call %d was booked %v after the window opens", i, at-opens)
+		}
+	}
+}
+
 func TestGuessIsNotBelievedForLong(t *testing.T) {
 	var (
 		c    calendar

@@ -3,6 +3,7 @@ package link
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/throttle/throttle/budget"
 )
@@ -24,6 +25,7 @@ func (l *Link) Close(now budget.Instant) {
 // Flush returns once the store has been told everything, and tries it once more
 // if it is unreachable. It takes the lock itself. Its errors are [Peek.Wait]'s.
 func (l *Link) Flush() error {
+	defer l.hangUp()
 	// That allows for an exchange under way, one to end an outage, and one to write.
 	patience := 3*l.config.Timeout + l.connectTimeout
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
@@ -41,6 +43,20 @@ func (l *Link) Flush() error {
 		} else if err != nil {
 			return err
 		}
+	}
+}
+
+// hangUp cancels the exchanges that nobody waits for, so that none outlives Close.
+// It takes the lock itself.
+func (l *Link) hangUp() {
+	l.owner.Lock()
+	defer l.owner.Unlock()
+	awaited := func(p *Peek) bool { return p.then == nil }
+	if x := l.current; x != nil && !l.owes() && !slices.ContainsFunc(x.peeks, awaited) { // a heartbeat
+		l.current, l.stuck = nil, append(l.stuck, x)
+	}
+	for _, x := range l.stuck {
+		x.cancel()
 	}
 }
 

@@ -26,6 +26,8 @@ type exchange struct {
 	peeks   []*Peek
 	sentAt  instant
 	timeout time.Duration
+	ctx     context.Context
+	cancel  context.CancelFunc
 }
 
 // begin returns the next exchange, or nil if it is not time for one.
@@ -42,6 +44,7 @@ func (l *Link) begin(now instant) *exchange {
 	if !l.down && now-l.answeredAt > heartbeatLife {
 		x.timeout += l.connectTimeout
 	}
+	x.ctx, x.cancel = context.WithTimeout(context.Background(), x.timeout+lateReplyGrace)
 	if beat {
 		x.batch.Keep = 2 * max(l.owner.LongestPeriod(), time.Hour)
 		if now-l.countedAt >= x.batch.Keep { // the epoch may have expired, with nothing lost
@@ -105,7 +108,7 @@ func (l *Link) run(x *exchange) {
 		}
 		switch l.diagnose(err); {
 		case l.current != x: // it was given up on
-			l.stuck--
+			l.stuck = slices.DeleteFunc(l.stuck, func(other *exchange) bool { return other == x })
 		case err != nil:
 			l.failed(x, err, now)
 		default:
@@ -119,9 +122,8 @@ func (l *Link) run(x *exchange) {
 
 // ask sends the batch, and checks that the answer fits it.
 func (l *Link) ask(x *exchange) (store.Answer, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), x.timeout+lateReplyGrace)
-	defer cancel()
-	a, err := l.config.Store.Exchange(ctx, &x.batch)
+	defer x.cancel()
+	a, err := l.config.Store.Exchange(x.ctx, &x.batch)
 	fits := func(r store.Result, c store.Claim) bool {
 		return len(r.Left) == len(c.Draws) && (r.Outcome == store.Granted || r.Draw >= 0 && r.Draw < len(c.Draws))
 	}

@@ -115,7 +115,7 @@ type Link struct {
 	watched []*Budget
 
 	current    *exchange
-	stuck      int // exchanges that were given up on, and have not returned
+	stuck      []*exchange // were given up on, and have not returned
 	timer      *time.Timer
 	timerAt    instant // never if stopped
 	flushAt    instant // when the updates go by themselves; never if they need not
@@ -150,7 +150,7 @@ func (l *Link) Use(now budget.Instant) {
 // Watch gives up on an exchange that is overdue, and on claims that are.
 func (l *Link) Watch(now budget.Instant) {
 	if x := l.current; x != nil && now-x.sentAt >= x.timeout {
-		l.stuck++
+		l.stuck = append(l.stuck, x)
 		l.failed(x, cmp.Or(l.fault, fmt.Errorf("no answer within %v", x.timeout)), now)
 	}
 	if now >= l.firstDeadline {
@@ -194,7 +194,7 @@ func (l *Link) nextHeartbeat(now instant) instant {
 	case l.idle(now):
 		return never
 	case l.down:
-		return l.countedAt + min(Heartbeat<<min(max(0, l.stuck-patienceForStuck), 10), heartbeatLife)
+		return l.countedAt + min(Heartbeat<<min(max(0, len(l.stuck)-patienceForStuck), 10), heartbeatLife)
 	}
 	return l.countedAt + Heartbeat
 }
