@@ -23,13 +23,16 @@ import (
 // Wait is what [retryafter.Stated] finds in a response of 400 or above, and
 // Quotas is what [retryafter.Quotas] finds in any. The only body that Classify
 // reads is the start of a 503's.
-func Classify(r *Reply) Verdict { return classifyInto(nil, r) }
+func Classify(r *Reply) (v Verdict) {
+	r.classify(&v)
+	return v
+}
 
-// classifyInPlace is Classify without its allocation: the verdict's Quotas live
-// in r. It is not for users' classifiers, which may keep them after r is reused.
-func classifyInPlace(r *Reply) Verdict { return classifyInto(r.quotas[:0], r) }
+// usualQuotas is the number of a response's quotas that are read without allocating.
+const usualQuotas = 4
 
-func classifyInto(room []Quota, r *Reply) (v Verdict) {
+// classify fills in a verdict that is zero, but may have room for its Quotas.
+func (r *Reply) classify(v *Verdict) {
 	if r.StatusCode >= http.StatusBadRequest {
 		failure := errorkind.Response{Status: r.StatusCode, Header: r.Header, Body: r.Body}
 		if r.response != nil {
@@ -39,16 +42,15 @@ func classifyInto(room []Quota, r *Reply) (v Verdict) {
 		v.Kind, v.Wait = Kind(kind), wait
 	}
 	if len(r.Header) == 0 {
-		return v
+		return
 	}
-	var found [len(r.quotas)]retryafter.Quota
-	if quotas := retryafter.AppendQuotas(found[:0], r.Header, time.Time{}); len(quotas) > 0 {
-		v.Quotas = slices.Grow(room, len(quotas))[:len(quotas)]
+	var room [usualQuotas]retryafter.Quota
+	if quotas := retryafter.AppendQuotas(room[:0], r.Header, time.Time{}); len(quotas) > 0 {
+		v.Quotas = slices.Grow(v.Quotas, len(quotas))[:len(quotas)]
 		for i := range quotas {
-			v.Quotas[i] = Quota{Quota: quotas[i]}
+			v.Quotas[i].Quota = quotas[i]
 		}
 	}
-	return v
 }
 
 // Reply is a response, as a classifier sees it. The classifier must not keep it.
@@ -60,7 +62,6 @@ type Reply struct {
 
 	response *http.Response
 	body     httpbody.Response
-	quotas   [4]Quota // room for the default verdict's
 }
 
 // NewReply returns resp as a classifier would see it, for testing one. Its Call

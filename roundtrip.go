@@ -43,12 +43,15 @@ func (c *call) send() (*http.Response, error) {
 	return resp, nil
 }
 
-func (c *call) classify(resp *http.Response) Verdict {
+// classify fills in v, which is zero.
+func (c *call) classify(resp *http.Response, v *Verdict) {
 	c.reply = Reply{Call: &c.Call, StatusCode: resp.StatusCode, Header: resp.Header, response: resp}
 	if classify := c.policy.source.Classify; classify != nil {
-		return classify(&c.reply)
+		*v = classify(&c.reply)
+		return
 	}
-	return classifyInPlace(&c.reply)
+	v.Quotas = c.quotas[:0] // unlike a user's classifier, this one keeps nothing
+	c.reply.classify(v)
 }
 
 // deliver hands the response to the caller. The end of its body may yet free

@@ -17,6 +17,7 @@ func (c *call) route() *engine.Refusal {
 	c.policy, c.host, c.body.Max, c.exempt = p, host, p.maxBody, false
 	c.curfews, c.chosen = c.curfews[:0], [2]choice{}
 	c.forgetKeys()
+	c.who.forget()
 	c.engine.Route(d.Destination, &p.Policy, host)
 	pl := p.plan(c.options.plan, c.engine.HostPlan())
 	if pl == nil {

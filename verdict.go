@@ -97,9 +97,11 @@ func (v *Verdict) copyTo(o *engine.Outcome) {
 	for _, cost := range v.Used {
 		o.Used = append(o.Used, engine.Cost{Unit: foldUnit(cost.Unit), Amount: cost.Amount})
 	}
-	for _, q := range v.Quotas {
-		q.Unit = foldUnit(q.Unit)
-		o.Quotas = append(o.Quotas, engine.Quota{Reading: learn.Reading(q.Quota), Rule: fold(q.Rule)})
+	for i := range v.Quotas {
+		o.Quotas = append(o.Quotas, engine.Quota{Reading: learn.Reading(v.Quotas[i].Quota), Rule: v.Quotas[i].Rule})
+		if q := &o.Quotas[i]; q.Unit != "" || q.Rule != "" {
+			q.Unit, q.Rule = foldUnit(q.Unit), fold(q.Rule)
+		}
 	}
 	for _, s := range v.Slowdowns {
 		o.Slowdowns = append(o.Slowdowns, engine.Slowdown{Rule: fold(s.Rule), Gap: s.Gap})

@@ -88,7 +88,7 @@ func wordLength(s string) int {
 	inString, inList := false, false
 	for i := 0; i < len(s); i++ {
 		switch c := s[i]; {
-		case c > '=' && c != '\\' || isDigit(c):
+		case c > '\\' || isDigit(c): // the usual ones, which end nothing
 		case c == '"':
 			inString = !inString
 		case inString:

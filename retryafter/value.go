@@ -3,6 +3,7 @@ package retryafter
 import (
 	"math"
 	"math/bits"
+	"strconv"
 	"strings"
 	"time"
 	"unique"
@@ -50,12 +51,10 @@ func (l *list) next() bool {
 	return true
 }
 
-// cutByte is strings.Cut, but faster for values of a few bytes.
+// cutByte is strings.Cut for one byte, which is quicker.
 func cutByte(s string, separator byte) (before, after string) {
-	for i := range len(s) {
-		if s[i] == separator {
-			return s[:i], s[i+1:]
-		}
+	if i := strings.IndexByte(s, separator); i >= 0 {
+		return s[:i], s[i+1:]
 	}
 	return s, ""
 }
@@ -118,11 +117,10 @@ func isDigit(c byte) bool { return c-'0' <= 9 }
 func cutDecimal(s string) (n decimal, rest string, ok bool) {
 	i := 0
 	for ; i < len(s) && isDigit(s[i]); i++ {
-		if digit := int64(s[i] - '0'); i < 18 || n.whole <= (math.MaxInt64-digit)/10 {
-			n.whole = n.whole*10 + digit
-		} else {
-			n.whole = math.MaxInt64
-		}
+		n.whole = n.whole*10 + int64(s[i]-'0')
+	}
+	if i > 18 { // it may have overflowed
+		n.whole, _ = strconv.ParseInt(s[:i], 10, 64) // which then gives the largest
 	}
 	if i == len(s) || s[i] != '.' {
 		return n, s[i:], i > 0

@@ -90,7 +90,7 @@ func (n *Network) Fastest() time.Duration {
 // trips really vary. It is more than one interval only once refusals show the need.
 func (n *Network) Slack(limit *budget.Limit) time.Duration {
 	slack := limit.Slack()
-	if limit.Shape() == budget.Bucket && limit.Size() == 1 && n.trips >= tripsToTrust {
+	if limit.Size() == 1 && limit.Shape() == budget.Bucket && n.trips >= tripsToTrust {
 		return min(max(n.spread, slack/16), max(slack, min(jitters*n.jitter, mostSlack)))
 	}
 	return slack

@@ -17,6 +17,9 @@ var identityParameters = []string{
 // identity returns the part of an Authorization header that stays the same from
 // one request to the next.
 func identity(value string) string {
+	if strings.HasPrefix(value, "Bearer ") { // the usual one, without a search
+		return value
+	}
 	scheme, rest, hasScheme := strings.Cut(value, " ")
 	if strings.EqualFold(scheme, "Bearer") || strings.EqualFold(scheme, "Basic") {
 		return value

@@ -75,11 +75,11 @@ type Hours struct {
 }
 
 // Includes reports whether the rule applies now.
-func (h *Hours) Includes(now Instant) bool { return h.Span == hours.Span{} || h.End(now) > now }
+func (h *Hours) Includes(now Instant) bool { return h.Zone == nil || h.End(now) > now }
 
 // End returns now if the rule does not apply, and otherwise when it may cease to.
 func (h *Hours) End(now Instant) Instant {
-	if h.Span == (hours.Span{}) {
+	if h.Zone == nil {
 		return never
 	}
 	ahead := h.clock.wallAhead()

@@ -19,15 +19,7 @@ func Shown(label uint64) string {
 	return strconv.FormatUint(label, 16)
 }
 
-// labelGates labels the open gates that are new.
-func (c *Call) labelGates() {
-	for i := range c.charges {
-		if ch := &c.charges[i]; ch.gate.label == 0 && ch.id != 0 {
-			ch.gate.label = c.labelOf(i)
-		}
-	}
-}
-
+// labelOf returns the label of the ith charge. The gates before it must have theirs.
 func (c *Call) labelOf(i int) (label uint64) {
 	switch ch, d := &c.charges[i], c.dest; {
 	case ch.rule == d.whole:

@@ -30,7 +30,11 @@ func (d *Destination) HostPlan(host string) string {
 	if !d.plans.anyHost.Load() {
 		return ""
 	}
-	value, _ := d.plans.byHost.Load(host)
+	return d.plans.of(host)
+}
+
+func (p *plans) of(host string) string {
+	value, _ := p.byHost.Load(host)
 	plan, _ := value.(string)
 	return plan
 }

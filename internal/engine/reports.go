@@ -25,9 +25,11 @@ func (a *attempt) report(v *Outcome, now Instant) {
 			a.dest.queue.Wake(&g.Gate, now)
 		}
 	}
-	for _, q := range v.Quotas {
+	for i := range v.Quotas {
+		q := &v.Quotas[i]
 		ch := a.about(q.Rule)
 		if ch.isNamed(q.Rule) {
+			q = new(*q) // the others are compared with it as it came
 			q.Unit = ch.rule.Unit
 			a.resize(ch, q, now)
 		}
@@ -50,7 +52,7 @@ func (a *attempt) about(rule string) *charge {
 }
 
 // resize gives a Provisional limit the size that the provider reports.
-func (a *attempt) resize(ch *charge, q Quota, now Instant) {
+func (a *attempt) resize(ch *charge, q *Quota, now Instant) {
 	if !ch.rule.Provisional || q.Limit <= 0 {
 		return
 	}
@@ -66,7 +68,7 @@ func (a *attempt) resize(ch *charge, q Quota, now Instant) {
 }
 
 // follow keeps the gate's calls within what the provider says remains.
-func (a *attempt) follow(ch *charge, q Quota, v *Outcome, now Instant) {
+func (a *attempt) follow(ch *charge, q *Quota, v *Outcome, now Instant) {
 	g, throttled := ch.gate, v.Kind == Throttled
 	report := learn.Report{
 		Reading: q.Reading, SentAt: a.sentAt, Flying: int64(g.traffic.Flying) * a.Cost(q.Unit),

@@ -19,7 +19,9 @@ func (c *Call) outdated() bool {
 // Add charges the attempt units of the rule's budget for key, and as much of
 // extra as that budget can hold.
 func (c *Call) Add(r *Rule, key uint64, units, extra int64) {
-	c.charges = append(c.charges, charge{rule: r, id: key, units: units + extra, extra: extra})
+	c.charges = append(c.charges, charge{})
+	ch := &c.charges[len(c.charges)-1] // filled in place, since a charge is large
+	ch.rule, ch.id, ch.units, ch.extra = r, key, units+extra, extra
 }
 
 // Ruled reports whether any rule has been added.

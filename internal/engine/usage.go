@@ -192,10 +192,8 @@ func (c *Call) foresee() (at Instant, draws []link.Draw, _ *Refusal) {
 	d := c.dest
 	now := d.lock()
 	defer d.unlock()
-	c.open(now)
+	c.prepare(now)
 	defer c.close()
-	c.labelGates()
-	c.capCosts()
 	if refusal := c.tooCostly(now); refusal != nil {
 		return 0, nil, refusal
 	}

@@ -17,13 +17,13 @@ type Table[T any] map[string]*T
 
 // Find returns the value for a URL's host, and the host in normal form.
 func (h Table[T]) Find(host string) (*T, string) {
+	if len(h) == 1 {
+		return h["*"], Normal(host)
+	}
 	if d := h[host]; d != nil {
 		return d, host
 	}
 	host = Normal(host)
-	if len(h) == 1 {
-		return h["*"], host
-	}
 	name, port := splitPort(host)
 	if d := h.named("", "", name, port); d != nil {
 		return d, host
@@ -55,6 +55,9 @@ func (h Table[T]) named(first, star, name, port string) *T {
 
 // splitPort splits host before the colon of its port.
 func splitPort(host string) (name, port string) {
+	if strings.IndexByte(host, ':') < 0 { // far quicker than a search from the end
+		return host, ""
+	}
 	if i := strings.LastIndexByte(host, ':'); i > strings.LastIndexByte(host, ']') {
 		return host[:i], host[i:]
 	}

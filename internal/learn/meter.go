@@ -36,6 +36,11 @@ func (q *meter) level(now Instant) float64 {
 }
 
 func (q *meter) readyAt(now Instant, cost int64) Instant {
+	return q.readyBeside(now, cost, q.flying, q.margin)
+}
+
+// readyBeside returns when the call may go, beside units in flight and a margin to keep.
+func (q *meter) readyBeside(now Instant, cost, flying int64, margin float64) Instant {
 	switch {
 	case now >= q.forgetAt:
 		return now
@@ -44,13 +49,13 @@ func (q *meter) readyAt(now Instant, cost int64) Instant {
 		return now + time.Duration(math.Ceil(min(short/q.refill, (q.forgetAt-now).Seconds())*float64(time.Second)))
 	case now < q.resetAt:
 		// Calls in flight are not taken off what remains: some are in it already.
-		if float64(q.flying+cost) > q.remaining-math.Floor(q.margin) {
+		if float64(flying+cost) > q.remaining-math.Floor(margin) {
 			return q.resetAt
 		}
-	case q.flying == 0:
+	case flying == 0:
 	case q.scouted && now < q.resetAt+reportPatience:
 		return q.resetAt + reportPatience
-	case q.limit > 0 && q.flying+cost > q.limit:
+	case q.limit > 0 && flying+cost > q.limit:
 		return q.forgetAt
 	}
 	return now
@@ -64,10 +69,7 @@ func (q *meter) earliest(now Instant, cost int64) Instant {
 }
 
 // earliestAlone is readyAt, were no calls in flight.
-func (q meter) earliestAlone(now Instant, cost int64) Instant {
-	q.flying, q.margin = 0, 0
-	return q.readyAt(now, cost)
-}
+func (q *meter) earliestAlone(now Instant, cost int64) Instant { return q.readyBeside(now, cost, 0, 0) }
 
 func (q *meter) sent(now Instant, cost int64) {
 	q.flying, q.lastSent = q.flying+cost, now
@@ -77,7 +79,7 @@ func (q *meter) sent(now Instant, cost int64) {
 	}
 }
 
-func (q *meter) reportBucket(now Instant, r Report) {
+func (q *meter) reportBucket(now Instant, r *Report) {
 	if r.SentAt < q.sentAt {
 		return
 	}
@@ -94,16 +96,16 @@ func (q *meter) reportBucket(now Instant, r Report) {
 	q.forgetAt = now + min(r.Reset+time.Minute, longestTrust)
 }
 
-func (q *meter) reportWindow(now Instant, r Report) (sameWindow bool) {
+func (q *meter) reportWindow(now Instant, r *Report) (sameWindow bool) {
 	reset, blur := min(r.Reset, longestTrust), 100*time.Millisecond
+	if r.Coarse || reset == 0 {
+		blur = coarseBlur
+	}
 	if reset == 0 {
-		reset, r.Coarse = min(max(r.Window, time.Second), longestTrust), true
+		reset = min(max(r.Window, time.Second), longestTrust)
 		if r.RuleReset > 0 {
 			reset = min(reset, r.RuleReset)
 		}
-	}
-	if r.Coarse {
-		blur = coarseBlur
 	}
 	// The provider looked at its clock between our send and its answer.
 	earliest, latest := r.SentAt+reset-blur, now+reset

@@ -226,9 +226,9 @@ func (s *State) Report(now Instant, r Report, call Call) (reported Reported) {
 	}
 	sameWindow := false
 	if r.Refills && r.Limit > 0 {
-		q.reportBucket(now, r)
+		q.reportBucket(now, &r)
 	} else {
-		sameWindow = q.reportWindow(now, r)
+		sameWindow = q.reportWindow(now, &r)
 	}
 	q.reportedAt = now
 

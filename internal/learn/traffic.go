@@ -16,10 +16,15 @@ type Traffic struct {
 // Sending is one call's part in some Traffic.
 type Sending struct {
 	number uint32
+	role
+	at Instant
+}
+
+// A role is what a call's answer can show.
+type role struct {
 	probe  bool
 	late   bool // it has been refused twice or more
 	sample bool // its fate is evidence about other calls
-	at     Instant
 }
 
 // Probe reports whether the call went to see if a pause is over.
@@ -32,7 +37,7 @@ func (t *Traffic) Send(now Instant, learned *State, call Call, attempt int) Send
 		t.Accepted, t.Since = 0, now
 	}
 	// A call that has been refused is no fair sample of the rest, unless a limit was to blame.
-	sending := Sending{at: now, late: attempt > 2, sample: attempt == 1 || learned != nil && learned.findingLimit(now)}
+	sending := Sending{at: now, role: role{late: attempt > 2, sample: attempt == 1 || learned != nil && learned.findingLimit(now)}}
 	if sending.sample {
 		t.sent++
 	}
