@@ -290,14 +290,16 @@ func TestDocumentedRightsSuffice(t *testing.T) {
 		redis.NewClient(&redis.Options{Addr: single.Addr, DB: 2, Username: "throttle", Password: "PASSWORD"}),
 		redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{nodes[0].Addr}, Username: "throttle", Password: "PASSWORD"}),
 	} {
-		r := newReplica(t, client, patient, fleettest.Limited(budget.TokenBucket(1, time.Hour, 20)))
+		cfg := fleettest.Limited(budget.TokenBucket(1, time.Hour, 20))
+		r, other := newReplica(t, client, patient, cfg), newReplica(t, client, patient, cfg)
 		r.wantPasses(3, 3)
 		r.awaitSpent(3)
-		_ = r.Do(bg, throttle.Op{Host: fleettest.Host}, func(context.Context) (throttle.Verdict, error) {
+		_ = other.Do(bg, throttle.Op{Host: fleettest.Host}, func(context.Context) (throttle.Verdict, error) {
 			return throttle.Verdict{Kind: throttle.Throttled, Wait: time.Hour}, nil
 		})
 		r.wantPasses(1, 0)
-		if err := r.Forget(fleettest.Host); err != nil {
+		host := throttle.Budget{Host: fleettest.Host}
+		if err := errors.Join(r.Forget(fleettest.Host), r.Pause(bg, host, time.Hour), r.Resume(bg, host)); err != nil {
 			t.Error(err)
 		}
 		r.wantPasses(1, 1)
