@@ -103,6 +103,9 @@ func (d *destination) findRule(host string, b Budget) (*rule, error) {
 		}
 		names = append(names, r.Name)
 	}
+	if fold(b.Rule) == "" && len(names) > 0 {
+		return nil, fmt.Errorf("throttle: name the rule too; destination %q has %q", d.Host(), names)
+	}
 	return nil, fmt.Errorf("throttle: destination %q has no rule %q with a limit; it has %q", d.Host(), b.Rule, names)
 }
 

@@ -28,6 +28,9 @@ type policy struct {
 	// hostPlans are the plans as they hold for a single host under a wildcard. It is
 	// nil unless each budget that depends on the plan belongs to one host.
 	hostPlans map[string]*plan
+	// currentByName is for calls that name the current plan, to a host that is on another.
+	// They need budgets of their own, since the current plan's have that host's limits.
+	currentByName *plan
 }
 
 // A plan is the rules that hold on one of a provider's plans.
@@ -133,6 +136,8 @@ func newPolicy(d Destination, bounds Config) (*policy, *ConfigError) {
 			p.hostPlans[name], p.HostPlans[name] = &plan{name: name, ofHost: true}, true
 			_ = p.fill(p.hostPlans[name]) // its rules have just been checked
 		}
+		p.currentByName = &plan{name: d.Plan}
+		_ = p.fill(p.currentByName)
 	}
 	return p, nil
 }
@@ -173,8 +178,13 @@ func (p *policy) unknownPlan(name string) error {
 // destination without plans ignores the name, since one context may serve calls
 // to several.
 func (p *policy) plan(name, hostPlan string) *plan {
-	if hostPlan != "" && p.hostPlans[hostPlan] != nil && (name == "" || name == hostPlan) {
-		return p.hostPlans[hostPlan]
+	if hostPlan != "" && p.hostPlans[hostPlan] != nil {
+		switch name {
+		case "", hostPlan:
+			return p.hostPlans[hostPlan]
+		case p.current.name:
+			return p.currentByName
+		}
 	}
 	if name == "" || len(p.plans) == 0 {
 		return p.current

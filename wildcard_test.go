@@ -62,6 +62,14 @@ func TestHostKeepsItsPlanWhenTheWildcardMoves(t *testing.T) {
 	})
 }
 
+func TestCallsThatNameTheDefaultPlanGetItOnAHostThatHasMoved(t *testing.T) {
+	run(t, shopsOnPlans(throttle.Host()), func(r *rig) {
+		r.must(r.SetPlan("a.example.com", "pro"))
+		r.wantPasses(throttle.WithPlan(bg, "free"), shopA, 20, 10)
+		r.wantPasses(bg, shopA, 60, 50)
+	})
+}
+
 func TestHostThatMovesTakesTheCallsThatNamedItsPlan(t *testing.T) {
 	run(t, shopsOnPlans(throttle.Host()), func(r *rig) {
 		pro := throttle.WithPlan(bg, "pro")
