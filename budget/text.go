@@ -43,7 +43,7 @@ const (
 	countWords = `(?:(?:up to|at most|max|maximum) )?(\S+?(?: \d{3})*(?: (?:k|m|b|thousand|million|billion))?)`
 	callWords  = `(?:api )?(?:requests?|reqs?|calls?|r|query|queries|transactions?|operations?|ops|connections?)`
 	unitWords  = `(?:input |output )?token|point|credit|unit|character|message|email|notification`
-	perWords   = ` ?/ ?| (?:per|every|each|an?|in|in any) `
+	perWords   = ` ?/ ?| (?:per|every|each|an?|in|in any) (?:rolling )?`
 )
 
 var (
@@ -56,6 +56,7 @@ var (
 	plainPeriod   = regexp.MustCompile(`^(\d{1,9}(?:\.\d{1,3})?)?-?([a-z]+)$`)
 	numberForm    = regexp.MustCompile(`^([-+]?\d*\.?\d+|\d{1,3}(?:[,_' ]\d{3})+) ?([a-z]*)$`)
 	pointInGroups = regexp.MustCompile(`^[1-9]\d{0,2}\.\d{3}$`)
+	wordStart     = regexp.MustCompile(`(?:^|[/_])[a-z]`)
 	groupMarks    = strings.NewReplacer(",", "", "_", "", "'", "", " ", "")
 )
 
@@ -74,7 +75,7 @@ var (
 // A rate may be in a provider's words: "5k/h", "60 rpm", "0.5/s", "300 requests
 // every 5 minutes". A bare rate could mean a bucket or a window. It is read as a
 // window, which is safe against both. Letter case and extra spaces do not matter,
-// except in the name of a zone, so "100/M" is 100 a minute.
+// so "100/M" is 100 a minute. Only a zone such as US/Pacific needs its capitals.
 //
 // A Limit is a count of anything: its rule says of what. For a text that may name
 // a unit, such as "30000 TPM", use [ParseWithUnit].
@@ -90,7 +91,7 @@ func ParseWithUnit(text string) (l Limit, unit string, err error) {
 	if len(text) > maxText {
 		return Limit{}, "", fmt.Errorf("limit is longer than %d bytes", maxText)
 	}
-	if l, unit, err = parse(strings.Join(strings.Fields(text), " ")); err == nil {
+	if l, unit, err = parse(strings.TrimSuffix(strings.Join(strings.Fields(text), " "), ".")); err == nil {
 		err = l.Check()
 	}
 	if err != nil {
@@ -164,6 +165,9 @@ func parseRate(count, period, rest string) (Limit, error) {
 		burst, err := parseCount(m[1])
 		return TokenBucket(n, per, burst), err
 	}
+	if strings.EqualFold(keyword, "per") {
+		return Limit{}, fmt.Errorf(`leave out %q; the rule's "per" says who has a budget of their own`, rest)
+	}
 	return Limit{}, errors.New(`after the rate, want "burst N", "leaky", "fixed", "sliding", "counter" or "clock ZONE"`)
 }
 
@@ -234,7 +238,14 @@ func parseZone(name string) (*time.Location, error) {
 	case strings.EqualFold(name, "UTC"):
 		return time.UTC, nil
 	}
-	return time.LoadLocation(name)
+	zone, err := time.LoadLocation(name)
+	if err != nil { // most names have a capital at the start of each word, and no other
+		zone, err = time.LoadLocation(wordStart.ReplaceAllStringFunc(strings.ToLower(name), strings.ToUpper))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("unknown time zone %q; want a name such as America/New_York, with its capitals", name)
+	}
+	return zone, nil
 }
 
 // String returns the text form that [Parse] reads.

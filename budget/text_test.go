@@ -42,7 +42,23 @@ var texts = map[string]Limit{
 	"300 requests every 5 minutes":  SlidingWindow(300, 5*time.Minute),
 	"Up to 50 per 10-second window": SlidingWindow(50, 10*time.Second),
 	"4 concurrent requests":         Concurrent(4),
+	"1 request per second.":         SlidingWindow(1, time.Second),
+	"150 per rolling 10 seconds":    SlidingWindow(150, 10*time.Second),
 	"max 4 calls at a time":         Concurrent(4),
+}
+
+func TestZonesInAnyCase(t *testing.T) {
+	for _, zone := range []string{"america/new_york", "AMERICA/NEW_YORK"} {
+		if l, err := Parse("1/day clock " + zone); err != nil || !strings.EqualFold(l.Zone().String(), zone) {
+			t.Errorf("%s: %v, %v", zone, l, err)
+		}
+	}
+}
+
+func TestWhoseLimitItIsBelongsInTheRule(t *testing.T) {
+	if _, err := Parse("5,000 requests per hour per user"); err == nil || !strings.Contains(err.Error(), `leave out "per user"`) {
+		t.Error(err)
+	}
 }
 
 func TestUnits(t *testing.T) {

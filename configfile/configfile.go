@@ -45,7 +45,7 @@ type Upstream struct {
 	// Line is where the file gives the URL.
 	Line int
 	// HostPlans has the plans of single hosts under a wildcard. A Go program
-	// passes them to [throttle.WithPlan].
+	// passes them to [throttle.Transport.SetPlan].
 	HostPlans map[string]string
 	// Links says which links the proxy leads back through itself.
 	Links Links
@@ -83,7 +83,7 @@ func Load(path string) (throttle.Config, error) {
 	for _, u := range f.Upstreams {
 		if len(u.HostPlans) > 0 {
 			return throttle.Config{}, &Error{path, u.Line,
-				errors.New("the upstream has host_plans: use configfile.Read, and give each call its plan from Upstream.HostPlans")}
+				errors.New("the upstream has host_plans: use configfile.Read, and give Upstream.HostPlans to Transport.SetPlan")}
 		}
 	}
 	return f.Config, nil

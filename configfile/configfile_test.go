@@ -151,6 +151,7 @@ func TestMistakesHaveLineAndCause(t *testing.T) {
 		{head + "rules: []\nredis:\n  url_env: THROTTLE_TEST_UNSET\n", 5, "is not set"},
 		{head + "rules: []\nredis:\n  url: redis://h\n  outage: panic\n", 6, "keep_to_share"},
 		{head + "profile: stripe\nreserves:\n  search: 100%\n", 5, "below 100%"},
+		{head + "profile: openai\nlimits:\n  tokens: 30000 TPM\n  requests: 30000 TPM\n", 6, `"requests" counts requests, not tokens`},
 		{head + "profile: gihtub\n", 3, "unknown provider"},
 		{head + "profile: stripe\nplan: gold\n", 4, `unknown plan "gold"`},
 		{head + "profile: stripe\nlimits:\n  glboal: 1/s\n", 5, "it has "},

@@ -1,6 +1,7 @@
 package configfile
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -29,7 +30,7 @@ type upstream struct {
 // A figure replaces the limit of one of a profile's rules, or else its reserve.
 type figure struct {
 	rule    string
-	limit   budget.Limit
+	limit   spec.CountedLimit
 	reserve float64
 	line    int
 }
@@ -39,7 +40,7 @@ func (u *upstream) Fields() yamlfile.Fields {
 		"profile":       yamlfile.Scalar(&u.profile, u.decoder.profile),
 		"host_plans":    u.decoder.hostPlans(&u.Upstream, &u.hostsAt),
 		"rewrite_links": yamlfile.Scalar(&u.Links, parseLinks),
-		"limits":        u.readFigures("limit", func(f *figure) yamlfile.Reader { return yamlfile.TextForm(&f.limit) }),
+		"limits":        u.readFigures("limit", func(f *figure) yamlfile.Reader { return yamlfile.Scalar(&f.limit, spec.ParseLimit) }),
 		"reserves":      u.readFigures("reserve", func(f *figure) yamlfile.Reader { return yamlfile.Scalar(&f.reserve, spec.ParseReserve) }),
 	}
 }
@@ -93,11 +94,26 @@ func (u *upstream) Base(host string) (base throttle.Destination) {
 			u.decoder.Failf(f.line, "limits and reserves change the figures of a profile, and there is none; write rules instead")
 		case !slices.Contains(names, f.rule):
 			u.decoder.Failf(f.line, "the profile has no limit named %.40q; it has %s", f.rule, strings.Join(names, ", "))
-		case f.limit == budget.Limit{}:
+		case f.limit.Limit == budget.Limit{}:
 			base = base.WithReserve(f.rule, f.reserve)
 		default:
-			base = base.WithLimit(f.rule, f.limit)
+			u.checkUnit(f, base.Rules)
+			base = base.WithLimit(f.rule, f.limit.Limit)
 		}
 	}
 	return base
+}
+
+// sentByCalls are the words for what a call sends, which providers use for the calls themselves.
+var sentByCalls = []string{"messages", "emails", "notifications"}
+
+// checkUnit refuses a figure such as "30000 TPM" for a rule that counts something else.
+func (u *upstream) checkUnit(f figure, rules []throttle.Rule) {
+	for _, r := range rules {
+		if yamlfile.Fold(r.Name) == f.rule && !r.Forbid && !r.Exempt &&
+			!strings.HasSuffix(yamlfile.Fold(r.Unit), f.limit.Unit) && !slices.Contains(sentByCalls, f.limit.Unit) {
+			u.decoder.Failf(f.line, "the profile's rule %q counts %s, not %s", f.rule, cmp.Or(r.Unit, "requests"), f.limit.Unit)
+			return
+		}
+	}
 }

@@ -71,15 +71,15 @@ func (u *Upstream) ruleOnPlan(n *yaml.Node, plan string) Rule {
 	r := Rule{Rule: throttle.Rule{Plan: plan}, line: n.Line}
 	var only condition
 	var cost, extra cost
-	var limit countedLimit
+	var limit CountedLimit
 	var at yamlfile.Lines
 	if !d.Clean(func() { at = d.Mapping(n, in.addCondition(in.ruleFields(&r, &cost, &extra, &limit), &only)) }) {
 		return r
 	}
-	if limit.unit != "" && strings.HasPrefix(yamlfile.Fold(r.Unit), "request") {
-		d.Failf(at["unit"], "unit: the limit counts %s, not requests", limit.unit)
+	if limit.Unit != "" && strings.HasPrefix(yamlfile.Fold(r.Unit), "request") {
+		d.Failf(at["unit"], "unit: the limit counts %s, not requests", limit.Unit)
 	}
-	r.Limit, r.Unit = limit.Limit, cmp.Or(r.Unit, limit.unit)
+	r.Limit, r.Unit = limit.Limit, cmp.Or(r.Unit, limit.Unit)
 	r.Cost, r.ExtraCost = cost.function(1), extra.function(0)
 	if !only.isEmpty() {
 		r.When = func(c *throttle.Call) bool { return only.holds(c, nil) }
@@ -93,7 +93,7 @@ func (u *Upstream) ruleOnPlan(n *yaml.Node, plan string) Rule {
 	return r
 }
 
-func (s *scope) ruleFields(r *Rule, cost, extra *cost, limit *countedLimit) yamlfile.Fields {
+func (s *scope) ruleFields(r *Rule, cost, extra *cost, limit *CountedLimit) yamlfile.Fields {
 	d := s.decoder
 	return yamlfile.Fields{
 		"name":        yamlfile.Text(&r.Name),
@@ -127,18 +127,21 @@ func (s *scope) ruleFields(r *Rule, cost, extra *cost, limit *countedLimit) yaml
 	}
 }
 
-// A countedLimit has the unit that its text names, as "30000 TPM" names tokens.
-type countedLimit struct {
+// A CountedLimit has the unit that its text names, as "30000 TPM" names tokens.
+type CountedLimit struct {
 	budget.Limit
-	unit string
+	Unit string
+}
+
+// ParseLimit reads a limit and its unit.
+func ParseLimit(text string) (l CountedLimit, err error) {
+	l.Limit, l.Unit, err = budget.ParseWithUnit(text)
+	return l, err
 }
 
 // readLimit reads a limit, or this plan's from a mapping of plans to limits.
-func (s *scope) readLimit(to *countedLimit) yamlfile.Reader {
-	read := yamlfile.Scalar(to, func(text string) (l countedLimit, err error) {
-		l.Limit, l.unit, err = budget.ParseWithUnit(text)
-		return l, err
-	})
+func (s *scope) readLimit(to *CountedLimit) yamlfile.Reader {
+	read := yamlfile.Scalar(to, ParseLimit)
 	return func(n *yaml.Node) error {
 		if n.Kind != yaml.MappingNode {
 			return read(n)
