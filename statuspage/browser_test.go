@@ -17,7 +17,9 @@ import (
 	"time"
 
 	"github.com/throttle/throttle"
+	"github.com/throttle/throttle/budget"
 	"github.com/throttle/throttle/statuspage"
+	"github.com/throttle/throttle/throttletest"
 )
 
 var screenshots = flag.String("screenshots", "", "a directory for pictures of the page")
@@ -55,7 +57,7 @@ func replay(page *httptest.ResponseRecorder) http.HandlerFunc {
 
 // driver uses the page as a person would, in frames as narrow as a phone.
 const driver = `<!doctype html><body>
-<iframe src="/debug/throttle" width="360"></iframe><iframe src="/busy" width="360"></iframe>
+<iframe src="/debug/throttle" width="360"></iframe><iframe src="/busy" width="360"></iframe><iframe src="/long" width="360"></iframe>
 <script>
 const say = (what, ok) => document.body.append(what + (ok ? " ok. " : " FAILED. "));
 async function until(what, done) {
@@ -67,6 +69,7 @@ onload = async () => {
   const text = () => page.querySelector("main").textContent, bars = () => page.querySelectorAll("progress").length;
   say("styled", getComputedStyle(busy.querySelector("header")).display == "flex");
   say("fits", busy.documentElement.scrollWidth <= busy.documentElement.clientWidth);
+  say("wraps", frames[2].document.querySelector(".when").offsetHeight < 30);
   await fetch("/pause");
   await until("refreshes", () => text().includes("paused by an operator"));
   say("escapes", text().includes("<img src=x") && !page.querySelector("img") && page.title == "throttle status");
@@ -80,11 +83,24 @@ onload = async () => {
 };
 </script>`
 
+// withALongHost returns a page whose one budget has a name as wide as a phone.
+func withALongHost(t *testing.T) *httptest.ResponseRecorder {
+	tr := must(throttle.New(throttle.Config{
+		Base: throttletest.Enforcing(throttletest.SlidingLog(1, time.Hour)),
+		Destinations: []throttle.Destination{{Host: "*.example.com", Rules: []throttle.Rule{
+			{Per: []throttle.Key{throttle.Host()}, Limit: budget.SlidingWindow(1000, time.Hour)},
+		}}},
+	}))
+	call(t.Context(), tr, "", "a-customer-with-a-long-name.example.com/")
+	return render(tr, "/")
+}
+
 func TestInABrowser(t *testing.T) {
 	tr, mux := withKeys(100), http.NewServeMux()
 	var stopped atomic.Bool
 	mux.HandleFunc("/{$}", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintf(w, driver, throttle.KeyHash("42")) })
 	mux.Handle("/busy", replay(busyScene(t)))
+	mux.Handle("/long", replay(withALongHost(t)))
 	mux.HandleFunc("/stop", func(http.ResponseWriter, *http.Request) { stopped.Store(true) })
 	mux.HandleFunc("/pause", func(_ http.ResponseWriter, r *http.Request) {
 		must(0, tr.Pause(r.Context(), throttle.Budget{Host: "api.example.com"}, time.Hour))
@@ -99,7 +115,7 @@ func TestInABrowser(t *testing.T) {
 	server := httptest.NewServer(mux)
 	defer server.Close()
 	_, report, _ := strings.Cut(chromium(t, "--dump-dom", "--virtual-time-budget=40000", server.URL), "</script>")
-	if want := "styled ok. fits ok. refreshes ok. escapes ok. finds ok. self-contained ok. warns ok."; !strings.Contains(report, want) {
+	if want := "styled ok. fits ok. wraps ok. refreshes ok. escapes ok. finds ok. self-contained ok. warns ok."; !strings.Contains(report, want) {
 		t.Errorf("got %q", report)
 	}
 }

@@ -28,8 +28,8 @@ import (
 const (
 	// rows bounds each list on the page.
 	rows = 6
-	// storePatience is how long a page waits for a Store.
-	storePatience = 2 * time.Second
+	// storeTimeout is how long a page waits for a Store.
+	storeTimeout = 2 * time.Second
 	// findHeader carries what was typed into the search box. That may be a secret, which
 	// in the URL would end up in logs and the browser's history.
 	findHeader = "Throttle-Find"
@@ -62,7 +62,7 @@ func Handler(t *throttle.Transport) http.Handler {
 			http.Error(w, "the status page is read-only", http.StatusMethodNotAllowed)
 			return
 		}
-		ctx, cancel := context.WithTimeout(r.Context(), storePatience)
+		ctx, cancel := context.WithTimeout(r.Context(), storeTimeout)
 		defer cancel()
 		keys := keysToFind(r)
 		v := view{
