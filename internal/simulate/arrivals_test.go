@@ -68,6 +68,7 @@ var badFiles = map[string]string{
 	"\"1,500\"\n":               "thousands or decimals",
 	"1 2\n":                     "line 1",
 	"1\nsoon\n":                 "line 2",
+	"id,time\n1,soon\n2,2.5\n":  `line 2: "soon"`,
 	"NaN\n1\n":                  `line 1: "NaN"`,
 	"time\nNaN\n1\n":            `line 2: "NaN"`,
 	"NaN,a\n1,b\n":              `line 1: "NaN"`,

@@ -59,8 +59,8 @@ func findTimes(file *table.Table) (timeColumn, error) {
 		if len(columns) == 0 || slices.ContainsFunc(top[i].Cells, isTime) || headedAsTimes(top[i+1]) != nil {
 			continue
 		}
-		if below := top[i+1].Cell(columns[0]); below != "" && !missingValue.MatchString(below) && !strings.ContainsAny(below, digits) {
-			continue // this was a title
+		if isTitle(top[i], top[i+1], columns[0]) {
+			continue
 		}
 		if slices.ContainsFunc(top[:i], func(above table.Row) bool { return len(above.Cells) == 1 && isTime(above.Cells[0]) }) {
 			break // the list has begun already
@@ -83,6 +83,16 @@ func findTimes(file *table.Table) (timeColumn, error) {
 		headings = top[first-1]
 	}
 	return chooseColumn(columns, headings, top[first:])
+}
+
+// isTitle reports whether a row with a word such as "arrivals" in the given column
+// is a title, and not the headings of the row below.
+func isTitle(row, below table.Row, column int) bool {
+	if len(row.Cells) > 1 && slices.ContainsFunc(below.Cells, isTime) {
+		return false // or a bad first time would have us read another column, such as an ID
+	}
+	cell := below.Cell(column)
+	return cell != "" && !missingValue.MatchString(cell) && !strings.ContainsAny(cell, digits)
 }
 
 func headedAsTimes(row table.Row) (columns []int) {

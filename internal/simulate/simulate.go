@@ -44,7 +44,7 @@ func (r Rule) cost() int64 { return max(1, r.Cost) }
 // need returns the units that must be free before a call goes.
 func (r Rule) need() int64 { return r.cost() + int64(r.Reserve*float64(r.Limit.Size())) }
 
-// Setup is a provider's limits, the way to it, and when the calls begin.
+// Setup is a provider's limits, the round trip to it, and when the calls begin.
 type Setup struct {
 	Rules []Rule
 	Notes []string // what a reader should know about how the rules were chosen
@@ -53,8 +53,8 @@ type Setup struct {
 	MaxWait   time.Duration // as in throttle.Config
 	MaxQueue  int           // as in throttle.Config
 
-	// Start is when the traffic begins. Zero means now, or under limits on the
-	// clock, when the longest of them next resets.
+	// Start is when the traffic begins. Zero means now; but if nothing is spent and
+	// there are limits on the clock, when the longest of them next resets.
 	Start time.Time
 	// Zone is the zone in which dates are shown. Nil means that of the first
 	// limit on the clock, or else the local one.
@@ -127,8 +127,9 @@ func byPeriod(a, b Rule) int { return cmp.Compare(a.Limit.Period(), b.Limit.Peri
 // Scenario is a Setup that has been checked.
 type Scenario struct {
 	Setup
-	compared   Rule // the first that has a rate
-	startGiven bool
+	compared      Rule // the first that has a rate
+	startGiven    bool
+	startsAtReset bool
 }
 
 // New checks a Setup, and fills in its defaults.
@@ -156,8 +157,10 @@ func New(setup Setup) (*Scenario, error) {
 	}
 	if !s.startGiven {
 		s.Start = time.Now().Truncate(time.Second)
-		if onClock != nil {
+		// What is spent is spent now, and would be gone after a reset.
+		if onClock != nil && !slices.ContainsFunc(s.Rules, func(r Rule) bool { return r.Spent > 0 }) {
 			_, s.Start = windowOf(slices.MaxFunc(onClock, byPeriod).Limit, s.Start)
+			s.startsAtReset = true
 		}
 	}
 	return s, nil
@@ -196,7 +199,7 @@ func (s *Scenario) Run(traffic Traffic) (*Report, error) {
 			r.Notes = append(r.Notes, fmt.Sprintf("Each call is taken to cost 1 in %s. Give --cost %[1]s=N.", rule.Unit))
 		}
 	}
-	if !s.startGiven && traffic.notation == offset && slices.ContainsFunc(s.Rules, func(r Rule) bool { return r.Limit.ByClock() }) {
+	if s.startsAtReset && traffic.notation == offset {
 		r.Notes = append(r.Notes, "The traffic starts at the next reset. Give --start now, or a date.")
 	}
 	var sdkErr error

@@ -185,3 +185,14 @@ func BenchmarkCampaign(b *testing.B) {
 		must(s.Run(traffic))
 	}
 }
+
+func TestWhatIsSpentIsSpentNow(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		time.Sleep(20 * time.Hour)
+		given := Setup{Rules: []Rule{{Limit: must(budget.Parse("1000/day clock UTC")), Spent: 200}}}
+		r := must(must(New(given)).Run(must(Backlog(1000))))
+		if left := time.Until(r.Advice.WorkersFinishAt).Round(time.Minute); left != 4*time.Hour {
+			t.Errorf("it finishes in %v, and not at midnight", left)
+		}
+	})
+}
