@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// tokenVariable is no flag, since other users of a machine can read those.
+	// The token comes from the environment, since other users of a machine can read flags.
 	tokenVariable = "THROTTLE_ADMIN_TOKEN"
 	adminTimeout  = time.Minute
 )
@@ -48,7 +48,8 @@ func ask[T any](c adminClient, path string, command *proxy.Command, show func(T)
 	}
 	// Should this be the --listen address, the header keeps the token from being forwarded.
 	req.Header.Set(proxy.AdminHeader, "1")
-	if req.Header.Set("Content-Type", "application/json"); command != nil && adminToken() != "" {
+	req.Header.Set("Content-Type", "application/json")
+	if command != nil && adminToken() != "" {
 		req.Header.Set("Authorization", "Bearer "+adminToken())
 	}
 	// Not the default transport, which would hand the token to HTTP_PROXY.

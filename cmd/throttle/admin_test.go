@@ -53,6 +53,8 @@ func TestPauseReachesEveryProxyAndOutlastsThem(t *testing.T) {
 			wantPasses(later, 0)
 			run(later, "paused by an operator (configured)", "status")
 			run(later, `"Spent":1,"Left":0`, "status", "--json")
+			run(later, "No budget in use has that key", "status", "--key", "acme")
+			run(&process{addresses: logLine{Admin: "http://" + later.addresses.Admin + "/status"}}, "1 of 100 spent", "status")
 			run(later, "Still paused by an operator: all calls", "resume", host, "--rule", "calls")
 			run(later, "is no upstream's host", "resume", "other.example")
 			run(later, `{"host":"`+host+`"}`, "resume", "--json", host)

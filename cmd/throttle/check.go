@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -24,6 +26,9 @@ func describe(out io.Writer, file *configfile.File) error {
 			if r.Limit.Shape() != 0 {
 				fmt.Fprintf(w, "  \t  %s\n", r.Limit.Describe(r.Unit))
 			}
+		}
+		for _, host := range slices.Sorted(maps.Keys(u.HostPlans)) {
+			fmt.Fprintf(w, "  %s is on plan %s\n", host, u.HostPlans[host])
 		}
 	}
 	if file.Redis.URL != "" {

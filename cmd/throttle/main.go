@@ -20,7 +20,7 @@ type commands struct {
 	Status     statusCommand     `cmd:"" help:"Show a running proxy's budgets and pauses, and why calls wait."`
 	Pause      pauseCommand      `cmd:"" help:"Hold the calls to a host, or those of a rule or key."`
 	Resume     resumeCommand     `cmd:"" help:"End the pauses of a host, rule or key."`
-	Simulate   simulateCommand   `cmd:"" help:"Show what a limit does to traffic, and when the SDK would finish."`
+	Simulate   simulateCommand   `cmd:"" help:"Show when a campaign would finish, and what a limit does to traffic."`
 	Profile    profileCommand    `cmd:"" help:"Print a built-in profile, to read or to edit."`
 	Completion completionCommand `cmd:"" help:"Print the script that completes commands and flags in a shell."`
 	Version    kong.VersionFlag  `help:"Print the version and its commit."`

@@ -5,16 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"math"
 	"net"
 	"os"
 	"os/signal"
-	"strconv"
-	"strings"
 	"syscall"
 	"time"
-
-	"github.com/dustin/go-humanize"
 
 	"github.com/throttle/throttle/configfile"
 	"github.com/throttle/throttle/internal/proxy"
@@ -60,7 +55,7 @@ func (c *proxyCommand) Run() error {
 		return err
 	}
 	if file.Redis.URL != "" {
-		client, err := share(file, log)
+		client, err := openRedis(file, log)
 		if err != nil {
 			return err
 		}
@@ -137,30 +132,4 @@ func (c *proxyCommand) logger() *slog.Logger {
 		return slog.New(slog.NewJSONHandler(os.Stderr, options))
 	}
 	return slog.New(slog.NewTextHandler(os.Stderr, options))
-}
-
-// An address is a host and port to listen on. A port alone is on loopback.
-type address string
-
-func (a *address) UnmarshalText(text []byte) error {
-	s := strings.TrimSuffix(strings.TrimPrefix(strings.ToLower(strings.TrimSpace(string(text))), "http://"), "/")
-	if _, err := strconv.Atoi(s); err == nil {
-		s = "127.0.0.1:" + s
-	}
-	if _, _, err := net.SplitHostPort(s); err != nil {
-		return fmt.Errorf("want a port, or a host and port such as 127.0.0.1:8080, not %q", text)
-	}
-	*a = address(s)
-	return nil
-}
-
-type byteSize int64
-
-func (b *byteSize) UnmarshalText(text []byte) error {
-	n, err := humanize.ParseBytes(string(text))
-	if err != nil || n > math.MaxInt64/2 {
-		return fmt.Errorf("want a size such as 256MiB, not %q", text)
-	}
-	*b = byteSize(n)
-	return nil
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/throttle/throttle/redisstore"
 )
 
-// share gives the file's Config a Store, and returns its client. It does not connect.
-func share(file *configfile.File, log *slog.Logger) (io.Closer, error) {
+// openRedis gives the file's Config a Store, and returns its client. It does not connect.
+func openRedis(file *configfile.File, log *slog.Logger) (io.Closer, error) {
 	redis.SetLogger(redisLog{log})
 	client, err := newRedisClient(file.Redis)
 	if err == nil {

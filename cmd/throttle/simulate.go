@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -30,8 +31,8 @@ type simulateCommand struct {
 	Rule     []string `group:"Limits" placeholder:"NAME" help:"A rule that holds for every call, whatever it matches."`
 	Cost     []amount `group:"Limits" sep:"none" placeholder:"[UNIT=]N" help:"What each call costs, such as tokens=1500."`
 
-	Start string   `group:"Starting point" placeholder:"TIME" help:"When the traffic begins: now, or a date such as \"2027-03-01 09:00\" (default: now, or the next reset of a limit on the clock)."`
-	Zone  string   `group:"Starting point" placeholder:"ZONE" help:"The time zone of the dates that are read and shown, such as Europe/Paris."`
+	Start string   `group:"Starting point" placeholder:"TIME" help:"When the traffic begins: now, or a date such as \"2027-03-01 09:00\" (default: now; without --spent, the next reset of a limit on the clock)."`
+	Zone  zone     `group:"Starting point" placeholder:"ZONE" help:"The time zone of the dates that are read and shown, such as Europe/Paris."`
 	Spent []amount `group:"Starting point" sep:"none" placeholder:"[LIMIT=]N" help:"What is already spent: of the limit with the longest period, or of the one with that name or number."`
 
 	Edge     bool          `xor:"traffic" group:"Traffic (choose one)" help:"A window's worth of calls just before a window ends, and as many just after. This is the default."`
@@ -76,7 +77,7 @@ func (c *simulateCommand) Run() error {
 }
 
 func (c *simulateCommand) setup() (simulate.Setup, error) {
-	setup := simulate.Setup{RoundTrip: c.RoundTrip}
+	setup := simulate.Setup{RoundTrip: c.RoundTrip, Zone: c.Zone.location}
 	err := c.addRules(&setup)
 	if err != nil {
 		return setup, err
@@ -89,13 +90,6 @@ func (c *simulateCommand) setup() (simulate.Setup, error) {
 	for _, spent := range c.Spent {
 		if err := setup.SetSpent(spent.of, int64(spent.count)); err != nil {
 			return setup, fmt.Errorf("--spent: %w", err)
-		}
-	}
-	if zone := strings.TrimSpace(c.Zone); strings.EqualFold(zone, "UTC") {
-		setup.Zone = time.UTC
-	} else if zone != "" {
-		if setup.Zone, err = time.LoadLocation(zone); err != nil {
-			return setup, fmt.Errorf("--zone: %w; want a name such as Europe/Paris", err)
 		}
 	}
 	if start := strings.TrimSpace(c.Start); strings.EqualFold(start, "now") {
@@ -178,52 +172,11 @@ func (c *simulateCommand) traffic(s *simulate.Scenario) (simulate.Traffic, error
 		return simulate.Backlog(int(*c.Backlog))
 	case c.Arrivals != nil:
 		defer c.Arrivals.Close()
-		zone := time.UTC // as in most logs
-		if c.Zone != "" {
-			zone = s.Zone
-		}
-		traffic, err := simulate.ReadArrivals(c.Arrivals, zone)
+		traffic, err := simulate.ReadArrivals(c.Arrivals, cmp.Or(c.Zone.location, time.UTC)) // UTC, as in most logs
 		if err != nil {
 			err = fmt.Errorf("%s: %w", c.Arrivals.Name(), err)
 		}
 		return traffic, err
 	}
 	return s.Edge()
-}
-
-// A span is a length of time, written as the period of a limit is.
-type span time.Duration
-
-func (s *span) UnmarshalText(text []byte) error {
-	limit, err := budget.Parse("1/" + string(text) + " sliding")
-	if err != nil {
-		return fmt.Errorf("want a time such as 30s, 90m or 2d, not %q", text)
-	}
-	*s = span(limit.Period())
-	return nil
-}
-
-// A count is a whole number, written as the count of a limit is, or 0.
-type count int
-
-func (c *count) UnmarshalText(text []byte) error {
-	limit, err := budget.Parse(string(text) + " concurrent")
-	if err != nil && strings.TrimSpace(string(text)) != "0" {
-		return fmt.Errorf("want a whole number such as 250000 or 250k, not %q", text)
-	}
-	*c = count(limit.Size())
-	return nil
-}
-
-// An amount is a count, which may say what it is of, as in tokens=1500.
-type amount struct {
-	of string
-	count
-}
-
-func (a *amount) UnmarshalText(text []byte) error {
-	if of, number, found := strings.Cut(string(text), "="); found {
-		a.of, text = strings.TrimSpace(of), []byte(number)
-	}
-	return a.count.UnmarshalText(text)
 }

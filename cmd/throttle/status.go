@@ -39,8 +39,23 @@ func (c *statusCommand) Run() error {
 			}
 			c.print(out, &d, s.Time)
 		}
+		if len(c.Key) > 0 && !hasAKey(s) {
+			fmt.Fprintln(out, "\nNo budget in use has that key. For a rule with several keys, give each in order; under a wildcard, the host comes first.")
+		}
 		return out.Flush()
 	})
+}
+
+// hasAKey reports whether the status lists a budget that belongs to one key.
+func hasAKey(s throttle.Status) bool {
+	for _, d := range s.Destinations {
+		for _, r := range d.Rules {
+			if len(r.Per) > 0 && len(r.Budgets) > 0 {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (c *statusCommand) print(out io.Writer, d *throttle.DestinationStatus, now time.Time) {
@@ -98,6 +113,7 @@ func (c *statusCommand) print(out io.Writer, d *throttle.DestinationStatus, now 
 	}
 }
 
+// place names some of a destination's calls, with their key's hash.
 func place(destination, host, rule, key string) string {
 	return strings.TrimSpace(phrase.Where(destination, cmp.Or(host, destination), rule, key) + " " + key)
 }

@@ -65,8 +65,8 @@ func writeJSON[T any](w http.ResponseWriter, value T) {
 	_ = json.NewEncoder(w).Encode(value) // fails only if the client has gone
 }
 
-// guardReading keeps out a site that has pointed its own name at this machine, to
-// which the browser would grant all that it grants to our own page.
+// guardReading stops DNS rebinding: a site that points its own name at this machine
+// could otherwise read our answers in the operator's browser.
 func (a admin) guardReading(next http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		if a.loopback && !isLoopbackName(r.Host) {

@@ -8,9 +8,12 @@ import (
 	"testing"
 )
 
-const twoUpstreams = `version: 1
+const adminUpstreams = `version: 1
 upstreams:
   - {name: api, url: "https://api.example.com", rules: [{name: calls, limit: 1/s}]}
+  - {name: eu, url: "https://eu.example.com:8443", rules: [limit: 1/s, limit: 9/m]}
+  - {name: us, url: "https://us.example.com:8443", rules: []}
+  - {name: test, url: "https://us.example.com:9443", rules: []}
   - {name: desk, url: "https://*.desk.example", rules: [{name: calls, per: tenant, limit: 1/s}]}
 `
 
@@ -31,7 +34,7 @@ func askAdmin(p *Proxy, ip, request, body string, headers ...string) *httptest.R
 }
 
 func newAdmin(token string) *Proxy {
-	return must(New(must(file(twoUpstreams)()), Options{BodyMemory: testMemory, AdminToken: token}))
+	return must(New(must(file(adminUpstreams)()), Options{BodyMemory: testMemory, AdminToken: token}))
 }
 
 func TestWhoMayPause(t *testing.T) {
@@ -88,6 +91,10 @@ func TestCommands(t *testing.T) {
 		{"GET /", "", 200, "acme.desk.example, calls"},
 		{"POST /resume", `{"host": "desk"}`, 200, `{"host":"*.desk.example"}`},
 		{"POST /pause", `{"host": "api.exmaple.com"}`, 404, "this proxy has *.desk.example, api.example.com"},
+		{"POST /pause", `{"host": "/eu/"}`, 200, `"host":"eu.example.com:8443"`},
+		{"POST /pause", `{"host": "EU.example.com"}`, 200, `"host":"eu.example.com:8443"`},
+		{"POST /pause", `{"host": "us.example.com"}`, 404, "us.example.com:8443, us.example.com:9443"},
+		{"POST /pause", `{"host": "eu", "key": ["t1"]}`, 400, "name the rule too"},
 		{"POST /pause", `{}`, 404, "no upstream's host"},
 		{"POST /pause", `{"host": "api", "rules": "calls"}`, 400, "unknown field"},
 		{"POST /pause", `{"host": "api", "rule": "cals"}`, 400, `it has ["calls"]`},

@@ -39,9 +39,6 @@ func (c *call) forward(w http.ResponseWriter) {
 		ErrorLog:       c.proxy.httpLog,
 	}
 	ctx := context.WithValue(c.in.Context(), callKey{}, c)
-	if plan := c.HostPlans[c.hostname]; plan != "" && c.in.Header.Get(headerPrefix+"Plan") == "" {
-		ctx = throttle.WithPlan(ctx, plan)
-	}
 	ctx, c.receipt = throttle.WithReceipt(ctx)
 	forwarder.ServeHTTP(w, c.in.WithContext(ctx))
 }

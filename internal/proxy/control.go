@@ -18,8 +18,8 @@ import (
 )
 
 const (
-	// DefaultPause is the length of a pause that names none.
-	DefaultPause = time.Hour
+	// defaultPause is the length of a pause that names none.
+	defaultPause = time.Hour
 	maxCommand   = 64 << 10
 )
 
@@ -45,7 +45,7 @@ func (a admin) pause(w http.ResponseWriter, r *http.Request) {
 	if !ok {
 		return
 	}
-	length, err := time.ParseDuration(cmp.Or(strings.TrimSpace(c.For), DefaultPause.String()))
+	length, err := time.ParseDuration(cmp.Or(strings.TrimSpace(c.For), defaultPause.String()))
 	if err != nil {
 		http.Error(w, `"for" must be a time such as "90s" or "2h30m"`, http.StatusBadRequest)
 		return
@@ -86,7 +86,7 @@ func failCommand(w http.ResponseWriter, err error) {
 	http.Error(w, text, http.StatusBadRequest)
 }
 
-// readCommand answers the request itself if its command will not do.
+// readCommand answers the request itself if the command is invalid.
 func (a admin) readCommand(w http.ResponseWriter, r *http.Request) (c Command, b throttle.Budget, ok bool) {
 	// No form can send this type, even from a browser too old to say where the form is.
 	if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind != "application/json" {
@@ -111,18 +111,25 @@ func (a admin) readCommand(w http.ResponseWriter, r *http.Request) (c Command, b
 // host, so a typo would seem to work.
 func (p *Proxy) upstreamHost(typed string) (string, error) {
 	upstreams, name := p.routes.Load().byName, typed
-	if u := upstreams[strings.ToLower(strings.TrimSpace(typed))]; u != nil && u.Name != "" {
+	if u := upstreams[strings.ToLower(strings.Trim(typed, " /"))]; u != nil && u.Name != "" {
 		name = u.URL.Host
 	}
 	host, err := hostname.Parse(hostname.Shown(name))
 	if destination := p.destinationOf(host); err == nil && destination != "" {
 		return host, nil
 	}
-	hosts := map[string]bool{}
+	all, onAPort := map[string]bool{}, map[string]bool{}
 	for _, u := range upstreams {
-		hosts[u.URL.Host] = true
+		all[u.URL.Host] = true
+		if candidate := host + ":" + u.URL.Port(); err == nil && p.destinationOf(candidate) != "" {
+			onAPort[candidate] = true
+		}
 	}
-	return "", fmt.Errorf("%q is no upstream's host; this proxy has %s", hostname.Shown(typed), strings.Join(slices.Sorted(maps.Keys(hosts)), ", "))
+	if len(onAPort) == 1 { // the port was left out, and only one can be meant
+		return slices.Collect(maps.Keys(onAPort))[0], nil
+	}
+	return "", fmt.Errorf("%q is no upstream's host or name; this proxy has %s",
+		hostname.Shown(strings.TrimLeft(typed, "/")), strings.Join(slices.Sorted(maps.Keys(all)), ", "))
 }
 
 // destinationOf returns the configured host or wildcard that host falls under, or "".

@@ -73,12 +73,13 @@ func New(file *configfile.File, o Options) (*Proxy, error) {
 	if p.transport, err = throttle.New(p.config); err != nil {
 		return nil, err
 	}
+	routes.plans.apply(p.transport, nil)
 	p.metrics = newMetrics(p)
 	return p, nil
 }
 
 // Reload puts the rules of the file that read returns in force, and keeps what was
-// spent. If read fails or the file will not do, the old rules stay.
+// spent. If read fails or the file is invalid, the old rules stay.
 func (p *Proxy) Reload(read func() (*configfile.File, error)) error {
 	file, err := read()
 	if err == nil {
@@ -117,6 +118,7 @@ func (p *Proxy) enforce(file *configfile.File) error {
 		return err
 	}
 	p.config = config
+	routes.plans.apply(p.transport, p.routes.Load().plans)
 	p.routes.Store(routes)
 	return nil
 }
@@ -132,9 +134,10 @@ func hasRulesFor(file *configfile.File, destination string) bool {
 	return false
 }
 
-// newRoutes checks what only the proxy asks of a file, and separates its hosts.
-func (p *Proxy) newRoutes(file *configfile.File) (*routes, error) {
-	r := &routes{byName: map[string]*upstream{}, maxBody: int64(cmp.Or(file.Config.MaxBody, defaults.MaxBody))}
+// newRoutes makes the checks that only the proxy needs, and gives each host under a
+// wildcard its own budgets.
+func (p *Proxy) newRoutes(file *configfile.File) (r *routes, err error) {
+	r = &routes{byName: map[string]*upstream{}, maxBody: int64(cmp.Or(file.Config.MaxBody, defaults.MaxBody))}
 	if room(r.maxBody, r.maxBody) > p.memory.size {
 		return nil, fmt.Errorf("the memory for bodies (%d bytes) must be at least twice max_body (%d bytes)", p.memory.size, r.maxBody)
 	}
@@ -149,7 +152,8 @@ func (p *Proxy) newRoutes(file *configfile.File) (*routes, error) {
 		}
 		r.byName[u.Name] = u
 	}
-	return r, nil
+	r.plans, err = hostPlansOf(file)
+	return r, err
 }
 
 // ServeHTTP forwards a request, or answers with a problem.

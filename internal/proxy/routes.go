@@ -16,6 +16,7 @@ import (
 // routes is what a request needs of the config file. It never changes.
 type routes struct {
 	byName  map[string]*upstream // under "" if one upstream gets every path
+	plans   hostPlans
 	maxBody int64
 }
 
@@ -71,10 +72,14 @@ func (t target) host() string {
 	if !t.isWildcard() {
 		return t.URL.Host
 	}
-	if port := t.URL.Port(); port != "" {
-		return net.JoinHostPort(t.hostname, port)
+	return withPort(t.hostname, t.URL.Port())
+}
+
+func withPort(hostname, port string) string {
+	if port == "" {
+		return hostname
 	}
-	return t.hostname
+	return net.JoinHostPort(hostname, port)
 }
 
 // find returns the target of a request. The path starts with the upstream's name,

@@ -46,6 +46,33 @@ rules:
 	})
 }
 
+func TestAHostThatChangesItsPlanKeepsWhatItSpent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const head = "version: 1\nmax_wait: 0\nupstream: http://*.desk.example:81\nplan: team\n"
+		const rules = "rules: [{name: calls, limit: {team: 2/h, pro: 5/h, max: 9/h}}]\n"
+		r := newRig(t, head+rules, nil)
+		for _, step := range []struct {
+			rest   string
+			valid  bool
+			passes int
+		}{
+			{rules, true, 2},
+			{rules + "host_plans: {a.desk.example: pro}", true, 3},
+			{"rules: [{per: host, limit: 99/h}, {name: calls, limit: {team: 99/h, max: 99/h}}]\nhost_plans: {a.desk.example: max}", false, 0},
+			{rules + "host_plans: {a.desk.example: max, b.desk.example: max}", true, 4},
+			{rules, true, 0},
+		} {
+			err := r.Reload(file(head + step.rest))
+			if got := r.passes("/a.desk.example/"); (err == nil) != step.valid || got != step.passes {
+				t.Errorf("%s: %d calls passed, want %d; the reload said %v", step.rest, got, step.passes, err)
+			}
+		}
+		if got := r.passes("/b.desk.example/"); got != 2 {
+			t.Errorf("%d calls passed to a host that is back on the upstream's plan", got)
+		}
+	})
+}
+
 func TestARuleCanSpanHosts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, wildcard+"rules: [{per: host, limit: 2/h}, limit: 3/h]", nil)
