@@ -52,7 +52,7 @@ func TestConfigErrorSaysWhere(t *testing.T) {
 
 func TestReloadRefusesWhatItWouldIgnore(t *testing.T) {
 	cfg := withLimit(budget.SlidingWindow(1, time.Hour))
-	cfg.Base, cfg.OnEvent = &http.Transport{}, func(throttle.Event) {}
+	cfg.Base = &http.Transport{}
 	tr, err := throttle.New(cfg)
 	if err != nil {
 		t.Fatal(err)

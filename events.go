@@ -3,6 +3,7 @@ package throttle
 import (
 	"context"
 	"log/slog"
+	"sync/atomic"
 	"time"
 	"weak"
 
@@ -105,14 +106,13 @@ func LogTo(l *slog.Logger) func(Event) {
 	}
 }
 
-// eventsFor returns the engine's queue of events for hook, or nil if that is nil.
-func (t *Transport) eventsFor(hook func(Event)) *engine.Events {
-	if hook == nil {
-		return nil
-	}
+// startEvents makes the queue that takes the engine's events to t.hook.
+func (t *Transport) startEvents() {
+	current := new(atomic.Pointer[func(Event)])
 	reported := mismatch.Reported{} // needs no lock: events come one at a time
 	ref := weak.Make(t)             // a store's heartbeats stop when the Transport is collected
-	return engine.NewEvents(func(e engine.Event) {
+	t.hook, t.events = current, engine.NewEvents(func(e engine.Event) {
+		hook := *current.Load()
 		if e.Kind != engine.EventManyUnruled {
 			hook(Event{EventKind(e.Kind), e.Time, e.Host, e.Rule, e.Key, e.Wait, e.Status, exported(e.Err), e.Detail})
 		} else if t := ref.Value(); t != nil {

@@ -69,12 +69,14 @@ func (p *permit) report(v Verdict) {
 func (p *permit) settle(v *Verdict) {
 	c := p.call
 	if p.call = nil; !c.exempt {
-		v.copyTo(&c.outcome)
-		c.outcome.Amendable = true
-		p.settled = c.engine.Settle(&c.outcome)
+		v.AtEnd = laterReports
+		p.settled = c.settle(v, 0)
 	}
 	c.finish()
 }
+
+// laterReports is never called. It marks a verdict that more may follow.
+func laterReports([]byte) Verdict { return Verdict{} }
 
 // Release frees the call's [budget.Concurrent] slots. If nothing was reported, the
 // call counts as [Passed]. It is safe to call twice.

@@ -23,15 +23,20 @@ func (d *destination) enforce(p *policy) { d.Enforce(&p.Policy, func() { d.polic
 // keep their host and rule name keep what was spent and learned, and waiting calls
 // keep their places under the new rules.
 //
-// Base, Store, Outage and OnEvent cannot change: leave them out, or as they were.
-// If cfg changes one of them or is invalid, Reload returns an error and does nothing.
+// An OnEvent in cfg replaces the one given to [New], and gets the events not yet
+// delivered. Nil keeps that one. A Transport made without one cannot gain one.
+//
+// Base, Store and Outage cannot change: leave them out, or as they were. If cfg
+// changes one of them or is invalid, Reload returns an error and does nothing. Go
+// cannot compare two closures of one function, or values that hold a map or a slice,
+// so such a Base or Store is taken to be unchanged, and the first stays in use.
 func (t *Transport) Reload(cfg Config) error {
 	outage, _ := cfg.Outage.withDefaults(t.fixed.Store) // an invalid one differs too
 	for field, changed := range map[string]bool{
 		"Base":    cfg.Base != nil && !same(cfg.Base, t.fixed.Base),
 		"Store":   cfg.Store != nil && !same(cfg.Store, t.fixed.Store),
 		"Outage":  cfg.Outage != Outage{} && outage != t.fixed.Outage,
-		"OnEvent": cfg.OnEvent != nil && !same(cfg.OnEvent, t.fixed.OnEvent),
+		"OnEvent": cfg.OnEvent != nil && t.events == nil,
 	} {
 		if changed {
 			return fmt.Errorf("throttle: Reload cannot change Config.%s; that needs a new Transport", field)
@@ -62,6 +67,9 @@ func (t *Transport) load(cfg Config) error {
 	if t.closed {
 		return fmt.Errorf("throttle: %w", ErrClosed)
 	}
+	if cfg.OnEvent != nil {
+		t.hook.Store(&cfg.OnEvent)
+	}
 	before, after := *t.hosts.Load(), hostname.Table[destination]{}
 	for host, p := range policies {
 		if after[host] = before[host]; after[host] == nil {
@@ -71,12 +79,11 @@ func (t *Transport) load(cfg Config) error {
 	}
 	t.hosts.Store(&after)
 	for host, d := range before {
-		p := policies[host]
-		if p == nil { // its calls must leave, which any change of policy brings about
-			p, _ = newPolicy(Destination{Host: host}, policies["*"].bounds())
+		if p := policies[host]; p != nil {
+			d.enforce(p)
+		} else {
 			t.retire(d)
 		}
-		d.enforce(p)
 	}
 	return nil
 }

@@ -117,6 +117,8 @@ func (c *call) endJobCall() {
 	case !harmless:
 		c.engine.WentThrough(c.bookings)
 	case len(c.options.receipts) > 0 && c.Request.Context().Err() == nil:
-		c.book(c.engine.ResumeAt())
+		if at, ok := c.engine.ResumeAt(); ok {
+			c.book(at)
+		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -25,8 +26,9 @@ var simulatedCalls = flag.Int("calls", 16_000, "how many calls TestSimulation ma
 
 const callsPerWorld = 400
 
-// TestSimulation checks the five promises under random configurations, traffic
-// and trouble. Each subtest is named after its seed.
+// TestSimulation checks the promises under random configurations, traffic and trouble,
+// through every entrance, while an operator steers. TestNoHarm checks the sixth.
+// Each subtest is named after its seed.
 func TestSimulation(t *testing.T) {
 	for seed := range uint64(*simulatedCalls / callsPerWorld) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
@@ -50,10 +52,13 @@ type world struct {
 	judge   *throttletest.Provider
 	maxWait time.Duration
 	slots   int
+	closed  bool
+	cfg     throttle.Config
 
 	mu       sync.Mutex
 	effects  map[string]int // by call
 	inFlight map[context.Context]bool
+	attempts int64 // by the receipts
 	faults   []string
 }
 
@@ -93,7 +98,7 @@ func (w *world) configure() throttle.Config {
 		r := rule{Name: fmt.Sprint(i), Plan: "small", Match: paths, Limit: small, Reserve: float64(min(w.rng.IntN(2), int(small.Size())-1)) / 4}
 		limit := throttletest.Limit{Name: algorithm.String(), Algorithm: algorithm}
 		if w.rng.IntN(2) == 0 {
-			r.Per, limit.Key = keys{throttle.Query("key")}, func(req *http.Request) string { return req.URL.Query().Get("key") }
+			r.Per, limit.Key = keys{throttle.Header("Key")}, func(req *http.Request) string { return req.Header.Get("Key") }
 		}
 		weighed := w.rng.IntN(3) == 0 && small.Size() > 1
 		if weighed {
@@ -119,6 +124,7 @@ func (w *world) configure() throttle.Config {
 	cfg := withRules(rules...)
 	cfg.Destinations[0].Plan = "large"
 	cfg.Base, cfg.MaxWait, cfg.MaxQueue = w, w.maxWait, 10+w.rng.IntN(200)
+	w.cfg = cfg
 	return cfg
 }
 
@@ -135,6 +141,8 @@ const (
 	connectionResets
 	strayThrottles
 	unavailable
+	reprices
+	neverMade
 )
 
 var errReset = errors.New("connection reset")
@@ -188,13 +196,27 @@ func (w *world) enter(ctx context.Context) (leave func()) {
 }
 
 // steer does what an operator might, which must break no promise, nor hold up "/free".
-func (w *world) steer(r *rig, pause time.Duration) {
-	b := throttle.Budget{Host: host, Rule: []string{"slots", "0"}[pause/ms%2]}
-	paused := r.Pause(bg, b, pause+sec)
-	r.Status(bg, throttle.StatusOptions{})
-	time.Sleep(pause)
-	for _, err := range []error{paused, r.Resume(bg, b)} {
-		if err != nil && !errors.Is(err, throttle.ErrStoreDown) {
+func (w *world) steer(r *rig, action int, pause time.Duration) {
+	var errs []error
+	switch b := (throttle.Budget{Host: host, Rule: []string{"slots", "0"}[pause/ms%2]}); action {
+	case 0:
+		errs = append(errs, r.Pause(bg, b, pause+sec))
+		r.Status(bg, throttle.StatusOptions{})
+		time.Sleep(pause)
+		errs = append(errs, r.Resume(bg, b))
+	case 1:
+		errs = append(errs, r.Pause(bg, b, pause+ms), r.ResetRescheduling(bg, host))
+		r.Waiters("", 0)
+	case 2:
+		errs = append(errs, r.Forget(host))
+	case 3:
+		d := w.cfg.Destinations[0]
+		d.Rules, d.Plan = slices.Clone(d.Rules), []string{"small", "large"}[pause/ms%2]
+		slices.Reverse(d.Rules[:int(pause/ms)%len(d.Rules)])
+		errs = append(errs, r.Reload(throttle.Config{Destinations: []throttle.Destination{d}, MaxWait: w.maxWait, MaxQueue: 10 + int(pause/ms)/2}))
+	}
+	for _, err := range errs {
+		if err != nil && !errors.Is(err, throttle.ErrStoreDown) && !errors.Is(err, throttle.ErrClosed) {
 			w.fault("steering: %v", err)
 		}
 	}
@@ -209,11 +231,21 @@ func (w *world) live(r *rig) {
 			r.must(r.SetPlan(host, []string{"small", "large"}[n]))
 		case n < 4 && w.store != nil:
 			w.store.Set(fleettest.Trouble(w.rng.Int32N(4) % 3)) // healthy, refusing or hanging
-		case n == 4:
-			r.calls.Go(func() { w.steer(r, time.Duration(i)*ms) })
+		case n >= 4 && n < 8:
+			r.calls.Go(func() { w.steer(r, n-4, time.Duration(i)*ms) })
 		case n < 50:
 			time.Sleep(time.Duration(w.rng.Int64N(int64(2 * pace))))
 		}
+	}
+	if w.rng.IntN(3) == 0 { // with calls waiting and in flight
+		synctest.Wait()
+		if err := r.Close(); err != nil && !errors.Is(err, throttle.ErrStoreDown) {
+			w.fault("closing: %v", err)
+		}
+		if waiting := r.Waiters("", 0); len(waiting) > 0 {
+			w.fault("closing left %+v", waiting)
+		}
+		w.closed = true
 	}
 	r.calls.Wait()
 
@@ -222,8 +254,11 @@ func (w *world) live(r *rig) {
 	}
 	time.Sleep(2 * time.Hour)
 	stats := r.Stats().Destinations[0]
+	if stats.Waiting != 0 || stats.Sent != w.attempts || stats.Paused.Total() != 0 {
+		w.fault("after %d attempts, the counts are %+v and %+v", w.attempts, stats.Counts, stats.Paused)
+	}
 	for _, rule := range stats.Rules {
-		if rule.Waiting != 0 || rule.Usage.Spent != 0 || rule.Keys > 2 {
+		if rule.Waiting != 0 || rule.Usage.Spent != 0 || rule.Keys > 2 && !w.closed {
 			w.fault("a leak: %+v", rule)
 		}
 	}
@@ -245,12 +280,16 @@ func (w *world) begin(r *rig, id string) {
 	path, cost := []string{"/a", "/a", "/b", "/b", "/free"}[rng.IntN(5)], 1+rng.Int64N(5)
 	ctx := throttle.WithTenant(context.WithValue(tokens(cost), w, f), fmt.Sprint("SECRET", rng.IntN(4)))
 	ctx, receipt := throttle.WithReceipt(throttle.WithPriority(ctx, throttle.Priority(rng.IntN(3)-1)))
-	ctx, cancel := context.WithCancel(ctx)
+	if rng.IntN(4) == 0 {
+		ctx = throttle.WithRescheduling(ctx)
+	}
+	ctx, cancel := context.WithTimeout(ctx, []time.Duration{3 * sec, 20 * sec, time.Hour, time.Hour}[rng.IntN(4)])
 	if f.trouble == hangs || rng.IntN(5) == 0 {
 		time.AfterFunc(time.Duration(rng.IntN(5000))*ms, cancel)
 	}
 	body := &stream{Reader: strings.NewReader(id)}
-	req := request(ctx, fmt.Sprintf("POST %s?key=SECRET%d&cost=%d", path, rng.IntN(5), cost), body)
+	req := request(ctx, fmt.Sprintf("POST %s?cost=%d&SECRET", path, cost), body, "Key", fmt.Sprint("SECRET", rng.IntN(5)))
+	entrance := rng.IntN(4)
 
 	r.calls.Go(func() {
 		defer cancel()
@@ -258,8 +297,17 @@ func (w *world) begin(r *rig, id string) {
 			if p := recover(); p != nil && f.trouble != panics {
 				panic(p)
 			}
+			w.mu.Lock()
+			defer w.mu.Unlock()
+			w.attempts += int64(receipt.Attempts())
 		}()
-		o := r.do(req)
+		var o outcome
+		if entrance < 2 {
+			o = r.do(req)
+		} else {
+			o = w.doOp(r, req, id, entrance == 3)
+			body.Close()
+		}
 		w.mu.Lock()
 		effects := w.effects[id]
 		w.mu.Unlock()
@@ -268,14 +316,50 @@ func (w *world) begin(r *rig, id string) {
 		case effects > 1:
 			w.fault("never twice: %s took effect %d times", id, effects)
 		case o.err != nil && !refused && !errors.Is(o.err, errReset) && !errors.Is(o.err, ctx.Err()),
-			refused && (effects > 0 || refusal.Sent), o.status == http.StatusOK && effects == 0, body.closes.Load() != 1:
+			refused && o.status == 0 && (effects > 0 || refusal.Sent), o.status == http.StatusOK && effects == 0, body.closes.Load() != 1:
 			w.fault("lose nothing: %s ended in %+v", id, o)
 		case receipt.Waited() > w.maxWait+2*sec, w.store == nil && receipt.Waited() > w.maxWait:
 			w.fault("lose nothing: %s waited %v", id, receipt.Waited())
-		case path == "/free" && !w.strays && w.store == nil && (receipt.Waited() > 0 || refused):
+		case path == "/free" && !w.strays && w.store == nil && (receipt.Waited() > 0 || refused && !errors.Is(o.err, throttle.ErrClosed)):
 			w.fault("waste nothing: %s had budget, but ended in %+v after %v", id, o, receipt.Waited())
 		case refused && strings.Contains(o.err.Error(), "SECRET"):
 			w.fault("no secrets: %v", o.err)
 		}
 	})
+}
+
+// doOp makes the call through Do, or through Acquire.
+func (w *world) doOp(r *rig, req *http.Request, id string, acquire bool) (o outcome) {
+	ctx, op := req.Context(), throttle.Op{Host: host, Name: req.URL.Path, Header: req.Header}
+	f := ctx.Value(w).(*fate)
+	send := func(context.Context) (throttle.Verdict, error) {
+		attempt := req.Clone(ctx)
+		attempt.Body = io.NopCloser(strings.NewReader(id))
+		resp, err := w.RoundTrip(attempt)
+		if err != nil {
+			return throttle.Verdict{}, err
+		}
+		defer resp.Body.Close()
+		v := throttle.Classify(throttle.NewReply(resp))
+		o.status, v.Reprice = resp.StatusCode, f.trouble == reprices
+		return v, nil
+	}
+	if !acquire {
+		o.err = r.Do(ctx, op, send)
+		return o
+	}
+	permit, err := r.Acquire(ctx, op)
+	if err != nil {
+		return outcome{err: err}
+	}
+	defer permit.Release()
+	if f.trouble == neverMade {
+		permit.Cancel()
+		return o
+	}
+	var v throttle.Verdict
+	if v, o.err = send(ctx); o.err == nil {
+		permit.Report(v)
+	}
+	return o
 }

@@ -31,7 +31,7 @@ type ending struct {
 	tail    []byte
 }
 
-// Watch returns resp with a body that calls done, once, when it ends. Then, unless
+// Watch returns resp with a body that calls done, once, when it ends. Before that, unless
 // the body was dropped, it gives the last MaxTail bytes to useTail, which may be nil.
 func Watch(resp *http.Response, done func(), useTail func([]byte)) *http.Response {
 	e := &ending{body: resp.Body, done: done, useTail: useTail}
@@ -83,7 +83,7 @@ func (e *ending) end() {
 	e.done, e.useTail, e.tail = nil, nil, nil
 	e.mu.Unlock()
 	if done != nil {
-		done()
+		defer done()
 	}
 	if useTail != nil {
 		useTail(tail[max(0, len(tail)-MaxTail):])

@@ -1,5 +1,7 @@
 package engine
 
+import "math"
+
 // Close refuses the calls that wait, and all later ones, with [ErrClosed]. It stops
 // the timers, and returns once the store has been told everything. Its error is a [*Refusal].
 func (d *Destination) Close() error {
@@ -25,8 +27,10 @@ func (d *Destination) Close() error {
 	return nil
 }
 
-// Retire says that no more calls will be routed to d. Those in flight go on.
+// Retire says that no more calls will be routed to d. Those that wait, or are on their
+// way to it, are routed again. Those in flight go on.
 func (d *Destination) Retire() {
+	d.Enforce(&Policy{MaxQueue: math.MaxInt}, func() {}) // no call has this policy, so all are outdated
 	d.lock()
 	defer d.unlock()
 	if d.link != nil {

@@ -32,7 +32,9 @@ func (w *waiter) enforceMaxQueue(now Instant) {
 		}
 		switch {
 		case surplus.waiting():
-			surplus.drop(now)
+			if surplus.drop(now); surplus.claiming {
+				return // it is on its way, though it counts as waiting until the store answers
+			}
 		case surplus.claiming:
 			surplus.leastUrgentClaim().refuseClaim(ErrQueueFull, now)
 		default:

@@ -57,7 +57,9 @@ func (c *Call) Refusal(reason error, r *Rule) *Refusal { return c.refusal(reason
 func (c *Call) Count(refusal *Refusal) {
 	c.dest.lock()
 	defer c.dest.unlock()
-	c.dest.countRefusal(refusal)
+	if c.dest.countRefusal(refusal); refusal.RetryAt.IsZero() {
+		c.resumeAt = never
+	}
 }
 
 // GaveUp returns the refusal for a throttled call that will not be sent again.

@@ -40,8 +40,11 @@ func (a average) with(value float64) average {
 	return a + (average(value)-a)/8
 }
 
-// ResumeAt returns the earliest for another attempt of a call that was throttled.
-func (c *Call) ResumeAt() time.Time { return c.dest.clock.timeOf(c.resumeAt) }
+// ResumeAt returns the earliest for another attempt of a call that was throttled. It
+// reports false if the rules have since come to forbid the call.
+func (c *Call) ResumeAt() (time.Time, bool) {
+	return c.dest.clock.timeOf(c.resumeAt), c.resumeAt != never
+}
 
 // observe learns, from a call that has passed, what those which are rescheduled will take.
 func (c *Call) observe() {

@@ -79,7 +79,3 @@ func (o linkOwner) PauseLifted(key link.Key, now Instant) {
 		o.d.endRests(never) // those that have a wait of their own step aside again
 	}
 }
-
-// Detach lets an admitted call outlive its context, which then no longer cuts
-// short the wait for a pause to be stored.
-func (c *Call) Detach() { c.ctx = context.Background() }
