@@ -66,6 +66,13 @@ func (s suite) pauseIsStoredBeforeItsAnswerReturns(t *testing.T) {
 		"Do": func(f *fleettest.Fleet, _ *pauser) {
 			_ = f.Replicas[0].Do(bg, op, func(context.Context) (throttle.Verdict, error) { return hour, nil })
 		},
+		"beside another call": func(f *fleettest.Fleet, p *pauser) {
+			inFlight, err := f.Replicas[0].Acquire(bg, op)
+			f.Must(err)
+			f.Cleanup(inFlight.Release)
+			p.pause(f, 0, fleettest.Host)
+			time.Sleep(sec)
+		},
 		"Permit": func(f *fleettest.Fleet, _ *pauser) {
 			ctx, cancel := context.WithCancel(bg)
 			permit, err := f.Replicas[0].Acquire(ctx, op)
