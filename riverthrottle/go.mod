@@ -31,4 +31,6 @@ require (
 	golang.org/x/time v0.16.0 // indirect
 )
 
+// Users of this module ignore this line, and get at least the commit required above.
+// Raise that whenever this module needs something newer of the root.
 replace github.com/throttle/throttle => ../
