@@ -2,6 +2,7 @@ package throttle_test
 
 import (
 	"bytes"
+	"errors"
 	"math"
 	"mime/multipart"
 	"net/http"
@@ -147,4 +148,82 @@ func FuzzKeyAndHoursText(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestKeysFromText(t *testing.T) {
+	req, _ := http.NewRequest(http.MethodPost, "https://a.example/v1/send/?to={'id':'7'}&chat=a+b", nil)
+	req.Header.Set("Authorization", "Bot secret")
+	call := &throttle.Call{Request: req}
+	for text, want := range map[string]string{
+		"bearer": "secret", " Method ": "POST", "path": "/v1/send", "param:chat": "a b", "param:to.id": "7", "header:X-None|const:-": "-",
+	} {
+		var key throttle.Key
+		if err := key.UnmarshalText([]byte(text)); err != nil || call.Value(key) != want || key.String() != strings.Replace(text, " Method ", "method", 1) {
+			t.Errorf("%q reads as %q, whose value is %q, want %q; %v", text, key, call.Value(key), want, err)
+		}
+	}
+	for _, text := range []string{"path:", "const:", "param", "bearer:x", "method:GET", "whole path"} {
+		if err := new(throttle.Key).UnmarshalText([]byte(text)); err == nil {
+			t.Errorf("%q is accepted", text)
+		}
+	}
+}
+
+func TestConfigErrorSaysWhere(t *testing.T) {
+	limit := budget.SlidingWindow(1, sec)
+	good := rule{Name: "good", Limit: limit}
+	second := func(d throttle.Destination) throttle.Config {
+		return throttle.Config{Destinations: []throttle.Destination{{Host: "first.example.com", Rules: []rule{good}}, d}}
+	}
+	secondRule := func(r rule) throttle.Config { return second(throttle.Destination{Host: host, Rules: []rule{good, r}}) }
+	for _, c := range []struct {
+		cfg               throttle.Config
+		destination, rule int
+		field             string
+	}{
+		{throttle.Config{MaxQueue: -1}, -1, -1, "MaxQueue"},
+		{throttle.Config{MaxAttempts: -1}, -1, -1, "MaxAttempts"},
+		{throttle.Config{MaxBody: -1}, -1, -1, "MaxBody"},
+		{second(throttle.Destination{Host: "two words"}), 1, -1, "Host"},
+		{second(throttle.Destination{Host: "FIRST.example.com"}), 1, -1, "Host"},
+		{secondRule(rule{Plan: "pro", Limit: limit}), 1, -1, "Plan"},
+		{secondRule(good), 1, 1, "Name"},
+		{secondRule(rule{}), 1, 1, "Limit"},
+		{secondRule(rule{Exempt: true}), 1, 1, "Exempt"},
+		{secondRule(rule{Limit: limit, Reserve: 1}), 1, 1, "Reserve"},
+		{secondRule(rule{Limit: limit, Alert: throttle.Alert{Spent: 2}}), 1, 1, "Alert"},
+		{secondRule(rule{Limit: limit, Match: []string{"/{"}}), 1, 1, "Match"},
+		{secondRule(rule{Limit: limit, Per: keys{throttle.PathValue("id")}}), 1, 1, "Per"},
+	} {
+		_, err := throttle.New(c.cfg)
+		for _, err := range []error{err, c.cfg.Check()} {
+			if e, ok := errors.AsType[*throttle.ConfigError](err); !ok || e.Destination != c.destination || e.Rule != c.rule || e.Field != c.field {
+				t.Errorf("got %#v, want %s at %d, %d", err, c.field, c.destination, c.rule)
+			}
+		}
+	}
+	if err := secondRule(rule{Limit: limit}).Check(); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestReserveThatCannotKeepAUnitIsAMistake(t *testing.T) {
+	for _, limit := range []budget.Limit{onePerHour, budget.Concurrent(1), budget.LeakyBucket(10, sec)} {
+		_, err := throttle.New(withRules(rule{Limit: limit, Reserve: 0.1}))
+		if mistake, ok := errors.AsType[*throttle.ConfigError](err); !ok || mistake.Field != "Reserve" {
+			t.Errorf("%v: got %v", limit, err)
+		}
+	}
+}
+
+func TestReserveKeepsAtLeastOneUnit(t *testing.T) {
+	for _, c := range []struct {
+		size, kept int
+		share      float64
+	}{{2, 1, 0.1}, {5, 1, 0.1}, {100, 29, 0.29}, {3, 2, 0.9999999}} {
+		run(t, withRules(rule{Limit: budget.SlidingWindow(c.size, time.Hour), Reserve: c.share}), func(r *rig) {
+			r.wantPasses(bg, "/", c.size, c.size-c.kept)
+			r.wantPasses(urgent, "/", c.size, c.kept)
+		})
+	}
 }

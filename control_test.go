@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/throttle/throttle"
@@ -223,6 +224,42 @@ func TestPauseRefusesMistakes(t *testing.T) {
 		r.must(r.Close())
 		if err := r.Pause(bg, throttle.Budget{Host: host}, sec); !errors.Is(err, throttle.ErrClosed) {
 			r.Errorf("got %v", err)
+		}
+	})
+}
+
+func TestChargeRejects(t *testing.T) {
+	tr, err := throttle.New(throttle.ForHost(host, budget.SlidingWindow(2, time.Hour), budget.Concurrent(2)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	window := throttle.Budget{Host: host, Rule: "rule-1"}
+	for name, err := range map[string]error{
+		"negative units":  tr.Charge(bg, window, -1),
+		"too many units":  tr.Charge(bg, window, budget.MaxUnits+1),
+		"slots":           tr.Charge(bg, throttle.Budget{Host: host, Rule: "rule-2"}, 1),
+		"an unknown rule": tr.Charge(bg, throttle.Budget{Host: host, Rule: "daily"}, 1),
+	} {
+		if err == nil {
+			t.Errorf("%s: no error", name)
+		}
+	}
+	if u, err := tr.Usage(bg, window); u.Spent != 0 || err != nil {
+		t.Errorf("%d are spent: %v", u.Spent, err)
+	}
+	if err := errors.Join(tr.Close(), tr.Charge(bg, window, 1)); !errors.Is(err, throttle.ErrClosed) {
+		t.Errorf("after Close: %v", err)
+	}
+}
+
+func TestChargeRefusesWaitersThatCanNoLongerGo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		tr, _ := throttle.New(throttle.ForHost(host, budget.TokenBucket(1, time.Minute, 1)))
+		start, only := time.Now(), throttle.Budget{Host: host}
+		_ = tr.Charge(bg, only, 1)
+		time.AfterFunc(time.Second, func() { _ = tr.Charge(bg, only, 60) })
+		if _, err := tr.Acquire(bg, throttle.Op{Host: host}); !errors.Is(err, throttle.ErrWaitTooLong) || time.Since(start) != time.Second {
+			t.Errorf("got %v after %v", err, time.Since(start))
 		}
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log"
 	"net/http"
 	"strings"
@@ -241,4 +242,100 @@ func ExampleTransport_Bind() {
 	usage, _ := tr.Usage(ctx, throttle.Budget{Host: "api.example.com", Key: []string{"acme"}})
 	fmt.Println(usage.Spent)
 	// Output: 1
+}
+
+func ExampleTransport_Pause() {
+	ctx := context.Background()
+	tr, err := throttle.New(throttle.Config{Destinations: []throttle.Destination{{
+		Host:  "api.example.com",
+		Rules: []throttle.Rule{{Name: "daily", Per: []throttle.Key{throttle.Tenant()}, Limit: budget.SlidingWindow(1000, 24*time.Hour)}},
+	}}})
+	if err != nil {
+		log.Fatal(err)
+	}
+	acme := throttle.Budget{Host: "api.example.com", Rule: "daily", Key: []string{"acme"}}
+	err = tr.Pause(ctx, acme, time.Hour)
+	if err != nil {
+		log.Fatal(err)
+	}
+	usage, _ := tr.Usage(ctx, acme)
+	fmt.Println(usage.Left, usage.Hold.Cause, usage.Hold.Source)
+
+	if err := tr.Resume(ctx, acme); err != nil {
+		log.Fatal(err)
+	}
+	usage, _ = tr.Usage(ctx, acme)
+	fmt.Println(usage.Left)
+	// Output:
+	// 0 pause configured
+	// 1000
+}
+
+func ExampleTransport_Waiters() {
+	tr, err := throttle.New(throttle.ForHost("api.example.com", budget.SlidingWindow(100, time.Minute)))
+	if err != nil {
+		log.Fatal(err)
+	}
+	http.DefaultClient.Transport = tr
+
+	// Later, while calls are slow:
+	for _, w := range tr.Waiters("api.example.com", 10) {
+		fmt.Println(time.Since(w.Since), w.Hold.Cause, w.Hold.Rule, w.Hold.Source, w.Hold.Until)
+	}
+}
+
+func ExampleWithRescheduling() {
+	transport, err := throttle.New(throttle.ForHost("mail.example.com", budget.SlidingWindow(2, time.Hour)))
+	if err != nil {
+		log.Fatal(err)
+	}
+	work := func(ctx context.Context) error {
+		return transport.Do(ctx, throttle.Op{Host: "mail.example.com"}, func(context.Context) (throttle.Verdict, error) {
+			fmt.Println("sent")
+			return throttle.Verdict{}, nil
+		})
+	}
+	snoozeUntil := func(at time.Time) error { // your job queue's way to put a job back
+		fmt.Println("back in", time.Until(at).Round(time.Hour))
+		return nil
+	}
+
+	runJob := func(ctx context.Context) error {
+		ctx = throttle.WithFirstWait(throttle.WithRescheduling(ctx), 10*time.Second)
+		ctx, receipt := throttle.WithReceipt(ctx)
+		err := work(ctx)
+		if at := receipt.RescheduleAt(); err != nil && !at.IsZero() {
+			return snoozeUntil(at)
+		}
+		return err
+	}
+	for range 6 {
+		if err := runJob(context.Background()); err != nil {
+			log.Fatal(err)
+		}
+	}
+	// Output:
+	// sent
+	// sent
+	// back in 1h0m0s
+	// back in 1h0m0s
+	// back in 2h0m0s
+	// back in 2h0m0s
+}
+
+func ExampleNewReply() {
+	classify := func(r *throttle.Reply) throttle.Verdict {
+		v := throttle.Classify(r)
+		if strings.Contains(string(r.Body(1024)), "too_fast") {
+			v.Kind = throttle.Throttled
+		}
+		return v
+	}
+
+	reply := throttle.NewReply(&http.Response{
+		StatusCode: http.StatusOK,
+		Body:       io.NopCloser(strings.NewReader(`{"error":"too_fast"}`)),
+	})
+	fmt.Println(classify(reply).Kind)
+	// Output: throttled
 }

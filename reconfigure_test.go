@@ -3,11 +3,14 @@ package throttle_test
 import (
 	"errors"
 	"fmt"
+	"net/http"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/throttle/throttle"
 	"github.com/throttle/throttle/budget"
+	"github.com/throttle/throttle/internal/fleettest"
 )
 
 func withPlans() throttle.Config {
@@ -115,6 +118,125 @@ func TestKeysAreForgottenOnlyWhenWhole(t *testing.T) {
 		r.sleepUntil(80 * time.Minute)
 		if after := r.Stats().Destinations[0].Rules[0].Keys; before != 2000 || after != 0 {
 			t.Errorf("%d keys while they were spent and %d after, want 2000 and 0", before, after)
+		}
+	})
+}
+
+func TestReloadRefusesWhatItWouldIgnore(t *testing.T) {
+	cfg := withLimit(budget.SlidingWindow(1, time.Hour))
+	cfg.Base = &http.Transport{}
+	tr, err := throttle.New(cfg)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for field, change := range map[string]func(*throttle.Config){
+		"Base":    func(c *throttle.Config) { c.Base = &http.Transport{} },
+		"Store":   func(c *throttle.Config) { c.Store = fleettest.InMemory(t, time.Now) },
+		"Outage":  func(c *throttle.Config) { c.Outage.Timeout = time.Minute },
+		"OnEvent": func(c *throttle.Config) { c.OnEvent = func(e throttle.Event) { t.Log(e) } },
+	} {
+		changed := withLimit(budget.SlidingWindow(2, time.Hour))
+		change(&changed)
+		if err := tr.Reload(changed); err == nil || !strings.Contains(err.Error(), field) {
+			t.Errorf("changing %s: got %v", field, err)
+		}
+		if u, _ := tr.Usage(bg, throttle.Budget{Host: host}); u.Left != 1 {
+			t.Errorf("a refused change of %s left %d", field, u.Left)
+		}
+	}
+	if err := errors.Join(tr.Reload(cfg), tr.Reload(withLimit(budget.Concurrent(1)))); err != nil {
+		t.Errorf("with the same fields, and with none: %v", err)
+	}
+}
+
+func TestReloadOfAZonedLimitLeavesTomorrowWhole(t *testing.T) {
+	load := func(text string) throttle.Config {
+		limit, err := budget.Parse(text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return withLimit(limit)
+	}
+	for text, want := range map[string]int{"10/day clock America/New_York": 10, "12/day clock America/New_York": 12} {
+		run(t, load("10/day clock America/New_York"), func(r *rig) {
+			r.wantPasses(bg, "/", 20, 10)
+			r.must(r.Reload(load(text)))
+			r.sleepUntil(5 * time.Hour) // midnight there
+			r.get(bg, "/")
+			r.sleepUntil(6 * time.Hour)
+			r.wantPasses(bg, "/", 20, want-1)
+		})
+	}
+}
+
+func TestChangeToABucketAndBackKeepsWhatWasSpent(t *testing.T) {
+	hourly, bucket := budget.SlidingWindow(100, time.Hour), budget.TokenBucket(100, sec, 100)
+	on := func(plan string) throttle.Config {
+		cfg := withRules(rule{Name: "account", Plan: "hourly", Limit: hourly}, rule{Name: "account", Plan: "bucket", Limit: bucket})
+		cfg.Destinations[0].Plan = plan
+		return cfg
+	}
+	for name, change := range map[string]func(*rig, string, budget.Limit) error{
+		"SetPlan":  func(r *rig, plan string, _ budget.Limit) error { return r.SetPlan(host, plan) },
+		"SetLimit": func(r *rig, _ string, l budget.Limit) error { return r.SetLimit(throttle.Budget{Host: host}, l) },
+		"Reload":   func(r *rig, plan string, _ budget.Limit) error { return r.Reload(on(plan)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			run(t, on("hourly"), func(r *rig) {
+				r.wantPasses(bg, "/", 90, 90)
+				r.must(change(r, "bucket", bucket))
+				r.wantPasses(bg, "/", 1, 1)
+				r.sleepUntil(5 * time.Minute)
+				r.must(change(r, "hourly", hourly))
+				r.wantPasses(bg, "/", 100, 9)
+			})
+		})
+	}
+}
+
+func TestSetPlanAwayAndBackCountsNamedCallsOnce(t *testing.T) {
+	cfg := withRules(
+		rule{Name: "account", Plan: "free", Limit: budget.SlidingWindow(20, time.Hour)},
+		rule{Name: "account", Plan: "pro", Limit: budget.SlidingWindow(50, time.Hour)},
+	)
+	cfg.Destinations[0].Plan = "free"
+	run(t, cfg, func(r *rig) {
+		free := throttle.WithPlan(bg, "free")
+		r.wantPasses(free, "/", 4, 4)
+		for range 3 {
+			r.must(r.SetPlan(host, "pro"))
+			r.wantPasses(free, "/", 1, 1)
+			r.must(r.SetPlan(host, "free"))
+		}
+		r.must(r.SetPlan(host, "pro"))
+		r.wantPasses(free, "/", 100, 13)
+	})
+}
+
+func TestProvisionalSizeLastsAnHour(t *testing.T) {
+	cfg := func() throttle.Config {
+		limit := budget.OnClock(2, time.Minute, time.FixedZone("here", 0))
+		cfg := withRules(rule{Name: "user", Per: keys{throttle.Tenant()}, Limit: limit, Provisional: true})
+		cfg.Destinations[0].Classify = func(*throttle.Reply) throttle.Verdict {
+			quota := throttle.Quota{Rule: "user"}
+			quota.Limit, quota.Remaining = 100, 99
+			return throttle.Verdict{Quotas: []throttle.Quota{quota}}
+		}
+		return cfg
+	}
+	run(t, cfg(), func(r *rig) {
+		if o := r.get(tenant("a"), "/"); o.status != http.StatusOK {
+			t.Fatal(o)
+		}
+		r.must(r.Reload(cfg()))
+		for _, step := range []struct {
+			at   time.Duration
+			size int64
+		}{{time.Hour, 100}, {70 * time.Minute, 2}} {
+			r.sleepUntil(step.at)
+			if u, err := r.Usage(bg, throttle.Budget{Host: host, Key: []string{"a"}}); err != nil || u.Limit.Size() != step.size {
+				t.Errorf("after %v: %+v, %v, want a size of %d", step.at, u, err, step.size)
+			}
 		}
 	})
 }

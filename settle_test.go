@@ -9,7 +9,10 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/throttle/throttle"
@@ -174,5 +177,100 @@ func TestDroppedBodyFreesItsSlot(t *testing.T) {
 			t.Fatalf("the slot never came back: %v", err)
 		}
 		runtime.GC()
+	}
+}
+
+// This is nginx on loopback, with rate=30r/s and burst=9 nodelay.
+func TestProviderThatCountsInMilliseconds(t *testing.T) {
+	const calls, oneWay = 240, 50 * time.Microsecond
+	for start := time.Duration(0); start < ms; start += ms / 10 {
+		run(t, withLimit(budget.TokenBucket(30, sec, 10)), func(r *rig) {
+			var mu sync.Mutex
+			nginx, _ := throttletest.NewMeter(throttletest.TokenBucket(30, sec, 10))
+			r.answer = func(n int, _ *http.Request) *http.Response {
+				time.Sleep(oneWay)
+				defer time.Sleep(oneWay)
+				mu.Lock()
+				defer mu.Unlock()
+				if !nginx.Allow(time.Now().Truncate(ms), 1) {
+					r.Errorf("starting at %v, call %d was throttled", start, n)
+				}
+				return nil
+			}
+			r.sleepUntil(start)
+			r.beginMany(bg, "/", calls)
+			r.calls.Wait()
+			const ideal = (calls - 10) * sec / 30
+			r.wantBetween("the time taken", r.elapsed(), ideal, ideal+3*ms)
+		})
+	}
+}
+
+// A program's first burst is held up in the program itself, and later ones are not.
+func TestSlowFirstBurstIsNotTakenForASlowNetwork(t *testing.T) {
+	const n = 100
+	run(t, withLimit(budget.SlidingWindow(n, sec)), func(r *rig) {
+		var mu sync.Mutex
+		provider, _ := throttletest.NewMeter(throttletest.SlidingLog(n, sec))
+		r.answer = func(i int, req *http.Request) *http.Response {
+			if trace := httptrace.ContextClientTrace(req.Context()); trace != nil {
+				trace.WroteHeaders()
+			}
+			if i < n {
+				time.Sleep(20*ms + time.Duration(i)*50*time.Microsecond)
+				defer time.Sleep(4 * ms)
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			if !provider.Allow(time.Now(), 1) {
+				r.Errorf("call %d was throttled", i)
+			}
+			return nil
+		}
+		var calls sync.WaitGroup
+		for range 3 * n {
+			calls.Go(func() { r.get(bg, "/") })
+		}
+		calls.Wait()
+	})
+}
+
+func TestRepricedCallsTakeTheNewCost(t *testing.T) {
+	for reprice, want := range map[bool]time.Duration{true: 2 * time.Second, false: 5 * time.Second} {
+		synctest.Test(t, func(t *testing.T) {
+			var cost atomic.Int64
+			cost.Store(500)
+			tr, err := throttle.New(throttle.Config{
+				Base: throttletest.New(throttletest.Config{Network: throttletest.Network{Service: time.Second}}),
+				Destinations: []throttle.Destination{{
+					Host: "api.example.com",
+					Rules: []throttle.Rule{{
+						Unit: "points", Cost: func(*throttle.Call) int64 { return cost.Load() }, CapCost: true, Limit: budget.SlidingWindow(100, time.Minute),
+					}},
+					Classify: func(*throttle.Reply) throttle.Verdict {
+						return throttle.Verdict{Used: []throttle.Cost{{Unit: "points"}}, Reprice: cost.Swap(1) != 1 && reprice}
+					},
+				}},
+			})
+			if err != nil {
+				t.Fatal(err)
+			}
+			began := time.Now()
+			var wg sync.WaitGroup
+			for range 5 {
+				wg.Go(func() {
+					resp, err := (&http.Client{Transport: tr}).Get("https://api.example.com/")
+					if err != nil {
+						t.Error(err)
+						return
+					}
+					resp.Body.Close()
+				})
+			}
+			wg.Wait()
+			if took := time.Since(began); took != want {
+				t.Errorf("Reprice %v: took %v, want %v", reprice, took, want)
+			}
+		})
 	}
 }

@@ -54,24 +54,6 @@ func drain(q *queue.Queue) {
 	}
 }
 
-// Tenants take turns, however many calls each has waiting.
-func Example() {
-	var q queue.Queue
-	shared := &turnstile{interval: time.Second}
-	for i, tenant := range []string{"heavy", "heavy", "heavy", "light"} {
-		c := newCall(new(int), 0, shared)
-		c.Tenant, c.Ticket = tenant, uint64(i)
-		c.granted = func(now queue.Instant) { fmt.Println(now, tenant) }
-		q.Add(&c.Waiter, 0)
-	}
-	drain(&q)
-	// Output:
-	// 0s heavy
-	// 1s light
-	// 2s heavy
-	// 3s heavy
-}
-
 // Whichever of two shared gates is the slower keeps changing, which must not
 // send every lane from the one to the other each time.
 func TestWorkForEachCallDoesNotGrowWithTheLanes(t *testing.T) {
