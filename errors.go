@@ -28,8 +28,9 @@ var (
 	ErrStoreDown = engine.ErrStoreDown
 	// ErrClosed means that [Transport.Close] has been called.
 	ErrClosed = engine.ErrClosed
-	// ErrThrottled means that the provider throttled a call made with [Transport.Do],
-	// which cannot be sent again, and whose function returned no error of its own.
+	// ErrThrottled means that the provider throttled a call, which cannot be sent again.
+	// It comes from [Transport.Do], if the function returned no error of its own, and
+	// from a job's first call: see [WithFirstWait].
 	ErrThrottled = engine.ErrThrottled
 )
 

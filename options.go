@@ -30,6 +30,7 @@ type options struct {
 
 	reschedule bool
 	first      *firstWait // if set, it replaces MaxWait until it is over
+	usual      *options   // set in a call's own copy, for as long as first does so
 }
 
 // over returns o, with the choices of other wherever it has made none.
@@ -59,7 +60,7 @@ func optionsOf(ctx context.Context) *options {
 	o := chosenOptions(ctx)
 	if o.first != nil && !o.first.over.Load() {
 		shortened := *o
-		shortened.MaxWait = o.first.wait
+		shortened.MaxWait, shortened.usual = o.first.wait, o
 		return &shortened
 	}
 	return o

@@ -25,14 +25,53 @@ func WithRescheduling(ctx context.Context) context.Context {
 // WithFirstWait replaces the longest wait until a call under the context has been
 // sent and not throttled. Later calls wait as usual. So a job can give up quickly
 // while it has done nothing, and hold on once running it again would repeat a call.
+// Of calls that begin together, the rest wait as usual if the first is let through.
 // Zero or less means not to wait. A later [WithMaxWait] overrides it.
+//
+// With [WithRescheduling], a first call that is throttled and cannot be sent again
+// ends in an [*Error], and not in the provider's response, which the job could take
+// for a final answer. [Config.RefuseAs429] keeps the response.
 func WithFirstWait(ctx context.Context, wait time.Duration) context.Context {
-	return with(ctx, func(o *options) { o.first = &firstWait{wait: max(wait, time.Nanosecond)} })
+	return with(ctx, func(o *options) {
+		o.first = &firstWait{wait: max(wait, time.Nanosecond), turn: make(chan struct{}, 1)}
+	})
 }
 
+// A firstWait is shared by the calls of one job.
 type firstWait struct {
-	wait time.Duration
-	over atomic.Bool
+	wait     time.Duration
+	turn     chan struct{}        // held by the call that is waiting to be the first
+	underWay atomic.Pointer[call] // the first, from its admission to its end
+	over     atomic.Bool
+}
+
+// admitFirst admits a call that may be its job's first. Such calls ask one at a time.
+// If some went and others gave up, the job would repeat the former each time it ran,
+// and might never end.
+func (c *call) admitFirst() error {
+	o, first, ctx := c.options, c.options.first, c.Request.Context()
+	select {
+	case first.turn <- struct{}{}:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if first.underWay.Load() != nil || first.over.Load() {
+		<-first.turn
+		o.MaxWait, o.usual = o.usual.MaxWait, nil
+		return c.engine.Admit()
+	}
+	defer func() { <-first.turn }()
+	err := c.engine.Admit()
+	if err == nil {
+		first.underWay.Store(c)
+	}
+	return err
+}
+
+// hidesThrottles reports whether the call ends in an error where others would get the
+// provider's throttle. Its short wait must not show a job a 429 that it never saw before.
+func (c *call) hidesThrottles() bool {
+	return c.options.usual != nil && c.options.reschedule && !c.policy.refuseAs429
 }
 
 // ResetRescheduling forgets the times given out for a destination, in every process
@@ -105,15 +144,15 @@ func (c *call) curfewRefusal() *engine.Refusal {
 // endJobCall does what a call made by a job leaves to do once it has ended.
 func (c *call) endJobCall() {
 	s := c.engine.Summary()
-	if s.Attempts == 0 {
-		return
-	}
-	harmless := c.harmless(Kind(s.Kind))
-	if c.options.first != nil && !harmless {
-		c.options.first.over.Store(true)
+	sent, harmless := s.Attempts > 0, c.harmless(Kind(s.Kind))
+	if first := c.options.first; first != nil {
+		if sent && !harmless {
+			first.over.Store(true)
+		}
+		first.underWay.CompareAndSwap(c, nil)
 	}
 	switch {
-	case !c.options.reschedule || c.exempt:
+	case !sent || !c.options.reschedule || c.exempt:
 	case !harmless:
 		c.engine.WentThrough(c.bookings)
 	case len(c.options.receipts) > 0 && c.Request.Context().Err() == nil:

@@ -48,8 +48,8 @@ var _ rivertype.WorkerMiddleware = (*Middleware)(nil)
 // Work implements [rivertype.WorkerMiddleware].
 func (m *Middleware) Work(ctx context.Context, job *rivertype.JobRow, work func(context.Context) error) error {
 	early, wait := cmp.Or(m.PollInterval, river.FetchPollIntervalDefault), briefWait
-	// A job that River starts after its turn shows that the workers are all taken. To
-	// wait would hold up the rest of the queue.
+	// Only a job that is back in time for its turn may wait for it. One that River starts
+	// late shows that the workers are all taken, and would hold up the rest of the queue.
 	if untilTurn := time.Until(job.ScheduledAt.Add(early)); untilTurn > -2*briefWait && wasSnoozed(job) {
 		wait = untilTurn + cmp.Or(m.MaxWait, defaultMaxWait)
 	}

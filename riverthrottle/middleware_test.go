@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -14,11 +16,14 @@ import (
 
 	"github.com/throttle/throttle"
 	"github.com/throttle/throttle/budget"
+	"github.com/throttle/throttle/internal/jobtest"
 	"github.com/throttle/throttle/riverthrottle"
 	"github.com/throttle/throttle/throttletest"
 )
 
 const host = "api.example.com"
+
+var errNotOK = errors.New("the answer is not OK")
 
 // A caller makes a worker's calls.
 type caller struct{ *http.Client }
@@ -39,7 +44,7 @@ func (c caller) post(ctx context.Context, url string) error {
 		return fmt.Errorf("posting: %v", err) //nolint:errorlint // on purpose
 	}
 	if resp.Body.Close(); resp.StatusCode != http.StatusOK {
-		return errors.New(resp.Status)
+		return fmt.Errorf("%w: %s", errNotOK, resp.Status)
 	}
 	return nil
 }
@@ -91,13 +96,83 @@ func TestOnlyAJobThatFailedForQuotaIsSnoozed(t *testing.T) {
 	}
 }
 
-func TestThrottledJobIsSnoozed(t *testing.T) {
+// Without the middleware the Transport would wait and send the call again, so a worker
+// may never have had to tell a 429 from other answers.
+func TestThrottledJobIsSnoozedWhateverItsWorkerMakesOfA429(t *testing.T) {
+	for name, onStatus := range map[string]error{
+		"it fails": errNotOK, "it cancels itself": river.JobCancel(errNotOK), "it does not look": nil,
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			api := newCaller(t, throttletest.Enforcing(throttletest.SlidingLog(1, 10*time.Second)), budget.SlidingWindow(100, time.Second))
+			must(t, api.call(t.Context()))
+			err := new(riverthrottle.Middleware).Work(t.Context(), new(rivertype.JobRow), func(ctx context.Context) error {
+				req, _ := http.NewRequestWithContext(ctx, http.MethodPost, "https://"+host, nil)
+				resp, err := api.Do(req)
+				if err != nil {
+					return err
+				}
+				resp.Body.Close()
+				return onStatus
+			})
+			if snooze := snoozeOf(err); snooze < 9*time.Second || snooze > 11*time.Second {
+				t.Errorf("%s: got %v, want a snooze for the provider's 10 s", name, err)
+			}
+		})
+	}
+}
+
+func TestNoJobIsLostOrFailsUnderALimitThatNoRuleStates(t *testing.T) {
+	for name, provider := range map[string]throttletest.Algorithm{
+		"a second": throttletest.SlidingLog(10, time.Second), "a minute": throttletest.FixedWindow(50, time.Minute),
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			api := newCaller(t, throttletest.Enforcing(provider), budget.SlidingWindow(100, time.Second))
+			jobs := make([]rivertype.JobRow, 300)
+			result := jobtest.Backlog{Jobs: len(jobs), Workers: 50, MaxRuns: 20 * len(jobs), Work: func(_, i int) time.Time {
+				err := new(riverthrottle.Middleware).Work(t.Context(), &jobs[i], func(ctx context.Context) error {
+					err := api.call(ctx)
+					if errors.Is(err, errNotOK) {
+						return river.JobCancel(err)
+					}
+					return err
+				})
+				if snooze := snoozeOf(err); snooze >= 0 {
+					jobs[i].ScheduledAt, jobs[i].Metadata = time.Now().Add(snooze), []byte(`{"snoozes": 1}`)
+					return jobs[i].ScheduledAt
+				} else if err != nil {
+					t.Errorf("%s: job %d ended in %v", name, i, err)
+				}
+				return time.Time{}
+			}}.Run()
+			if t.Logf("%s: %+v", name, result); result.Done != len(jobs) {
+				t.Errorf("%s: only %d jobs have ended", name, result.Done)
+			}
+		})
+	}
+}
+
+func TestCallsMadeTogetherAllGoOrNoneDoes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		api := newCaller(t, throttletest.Enforcing(throttletest.SlidingLog(1, time.Minute)), budget.SlidingWindow(100, time.Second))
-		must(t, api.call(t.Context()))
-		err := new(riverthrottle.Middleware).Work(t.Context(), new(rivertype.JobRow), api.call)
-		if snooze := snoozeOf(err); snooze < 59*time.Second || snooze > 62*time.Second {
-			t.Errorf("got %v, want a snooze for the provider's minute", err)
+		const calls = 10
+		api := newCaller(t, throttletest.Enforcing(), budget.LeakyBucket(1, time.Second))
+		for _, want := range []int32{calls, 0} { // the first job leaves no room for the second
+			var gone atomic.Int32
+			err := new(riverthrottle.Middleware).Work(t.Context(), new(rivertype.JobRow), func(ctx context.Context) error {
+				errs := make([]error, calls)
+				var together sync.WaitGroup
+				for i := range errs {
+					together.Go(func() {
+						if errs[i] = api.call(ctx); errs[i] == nil {
+							gone.Add(1)
+						}
+					})
+				}
+				together.Wait()
+				return errors.Join(errs...)
+			})
+			if gone.Load() != want || (snoozeOf(err) >= 0) != (want == 0) {
+				t.Errorf("%d calls went, want %d; the job ended in %v", gone.Load(), want, err)
+			}
 		}
 	})
 }

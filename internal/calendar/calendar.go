@@ -112,8 +112,8 @@ func (c *calendar) trim(n *Need, current int, now instant) {
 // It returns budget.Never if there is none within a century.
 func book(r *Request, calendarOf func(key uint64) *calendar) instant {
 	calendars := make([]*calendar, len(r.Needs))
-	// A backlog keeps adding to its calendars, as its spare jobs are refused. Bookings
-	// that nobody adds to lapse: if their jobs were deleted, they would hold up new ones.
+	// A live backlog keeps booking, since some of its jobs find no room at their turn. So
+	// a calendar that nobody adds to lapses: its jobs were probably deleted, and would hold up new ones.
 	keep := time.Hour
 	for i := range r.Needs {
 		if calendars[i] = calendarOf(r.Needs[i].Key); calendars[i].keptTill <= r.Now {
