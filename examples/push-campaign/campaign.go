@@ -25,7 +25,7 @@ type campaign struct {
 func (c *campaign) begin(ctx context.Context, tokens []string) error {
 	added, err := c.jobs.enqueue(ctx, c.sender.client, tokens, c.text)
 	if errors.Is(err, errOtherCampaign) {
-		return fmt.Errorf("%s %w; delete it, or choose another -state", c.dir, err)
+		return fmt.Errorf("%s %w; carry on with the earlier file and text, or choose another -state to send to everybody afresh", c.dir, err)
 	} else if err != nil {
 		return err
 	}
@@ -38,7 +38,7 @@ func (c *campaign) begin(ctx context.Context, tokens []string) error {
 	case err != nil:
 		return err
 	case added:
-		fmt.Fprintf(c.out, "Sending to %d recipients, at %v.\nKill it at any time and run it again: %s keeps the jobs and the quota.\n", c.total, c.quota, c.dir)
+		fmt.Fprintf(c.out, "Recipients: %d. Quota: %v.\nKill it at any time and run it again: %s keeps the jobs and the quota.\n", c.total, c.quota, c.dir)
 	case left == 0:
 		fmt.Fprintf(c.out, "This campaign has ended. To send it again, delete %s.\n", c.dir)
 	default:

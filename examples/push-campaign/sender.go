@@ -52,6 +52,7 @@ func (p push) InsertOpts() river.InsertOpts {
 type sender struct {
 	river.WorkerDefaults[push]
 	client    *river.Client[*sql.Tx]
+	api       *http.Client
 	db        *sql.DB
 	transport *throttle.Transport
 	onSent    func(*river.Job[push])
@@ -69,7 +70,7 @@ func newSender(db *sql.DB, store *sqlitestore.Store, network http.RoundTripper, 
 	if err != nil {
 		return nil, err
 	}
-	s := &sender{db: db, transport: transport}
+	s := &sender{api: &http.Client{Transport: transport}, db: db, transport: transport}
 	workers := river.NewWorkers()
 	river.AddWorker(workers, s)
 	s.client, err = river.NewClient(riversqlite.New(db), &river.Config{
@@ -96,7 +97,7 @@ func (s *sender) Work(ctx context.Context, job *river.Job[push]) error {
 	if err != nil {
 		return err
 	}
-	resp, err := (&http.Client{Transport: s.transport}).Do(req)
+	resp, err := s.api.Do(req)
 	if err != nil {
 		return err
 	}
