@@ -75,7 +75,7 @@ func (t *Transport) Do(ctx context.Context, op Op, f func(context.Context) (Verd
 	if err := c.beginOp(ctx, t, &op); err != nil {
 		return err
 	}
-	var throttle error // the provider's own, which says more than our refusal to try again
+	var throttle error // the provider's own, which is more use to the caller than our refusal
 	for {
 		if err := c.admit(); err != nil {
 			if _, refused := errors.AsType[*Error](err); refused && throttle != nil {

@@ -42,7 +42,7 @@ const (
 	firstOfKey   keyKind = "first"
 	funcKey      keyKind = "func"
 	wholePathKey keyKind = "whole path" // written "path", with no name
-	noSuchRule   keyKind = "mistake"    // how WithLimit leaves New an error to report
+	noSuchRule   keyKind = "mistake"    // left by WithLimit for a rule that does not exist, so that New reports it
 )
 
 // Header is the value of a request header. A token that rotates would get a

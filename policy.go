@@ -86,7 +86,7 @@ func newPolicies(cfg Config) (map[string]*policy, error) {
 	return policies, nil
 }
 
-// newPolicy takes from bounds only the fields that [policy.bounds] gives back.
+// newPolicy checks d. It reads only the Max settings and RefuseAs429 of bounds.
 func newPolicy(d Destination, bounds Config) (*policy, *ConfigError) {
 	host, err := hostname.Parse(d.Host)
 	if err != nil {

@@ -30,7 +30,7 @@ func WithReceipt(ctx context.Context) (context.Context, *Receipt) {
 	return with(ctx, func(o *options) { o.receipts, o.Amendable = append(slices.Clip(o.receipts), r), true }), r
 }
 
-// fillReceipts tells the call's receipts what has happened since they last heard.
+// fillReceipts adds to the call's receipts what has happened since it last did so.
 func (c *call) fillReceipts() {
 	if c.options == nil || len(c.options.receipts) == 0 {
 		return

@@ -88,7 +88,7 @@ func (t *Transport) Status(ctx context.Context, o StatusOptions) Status {
 	var labels []uint64
 	for _, key := range o.Keys[:min(len(o.Keys), maxKeysToFind)] {
 		label, _ := strconv.ParseUint(strings.TrimSpace(key), 16, 64)
-		labels = append(labels, cmp.Or(label, 1)) // what is no hash matches no key
+		labels = append(labels, cmp.Or(label, 1)) // text that is not a hash matches no key
 	}
 	if o.Max <= 0 {
 		o.Max = 10

@@ -38,7 +38,7 @@ type Source = engine.Source
 const (
 	// Configured is you: a rule, or [Transport.Pause].
 	Configured = engine.Configured
-	// Stated is the provider, in so many words.
+	// Stated is the provider, in a response: a Retry-After, for example.
 	Stated = engine.Stated
 	// Guessed is the Transport, from the throttles that it has seen.
 	Guessed = engine.Guessed

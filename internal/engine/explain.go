@@ -103,7 +103,7 @@ func (w *waiter) explain(queued []int64, now Instant) (h hold) {
 		ch := &c.charges[i]
 		at := c.placeOf(ch)
 		if now < d.orderedUntil {
-			p := d.orderedPause(c.scopeOf(ch))
+			p := d.operatorPause(c.scopeOf(ch))
 			consider(CausePause, Configured, p.Scope, p.Until)
 		}
 		if l := ch.gate.learned; l != nil {
@@ -145,7 +145,7 @@ func (c *Call) placeOf(ch *charge) control.Scope {
 	return s
 }
 
-// sourceOf tells advice that follows the provider's word from a guess of ours.
+// sourceOf says whether advice rests on what the provider stated, or on a guess.
 func sourceOf(advice learn.Block, p learn.Pause, now Instant) Source {
 	if advice.Why == learn.Quota || advice.Why == learn.Backoff && p.StatedUntil > now {
 		return Stated
@@ -208,14 +208,14 @@ func (p *Paused) add(s Source) {
 func (d *Destination) eachPause(visit func(hold)) {
 	step := 0
 	for s, until := range d.ordered {
-		if step++; until > d.breathe(step) {
+		if step++; until > d.yieldLock(step) {
 			visit(hold{CausePause, Configured, s, until})
 		}
 	}
 	for _, t := range slices.Collect(maps.Values(d.tables)) {
 		for id, g := range t.paused {
 			step++
-			now := d.breathe(step)
+			now := d.yieldLock(step)
 			if g.learned == nil || !g.learned.Paused(now) {
 				t.forgetPause(id)
 			} else if h := t.pauseAt(g, now); h.cause != "" {

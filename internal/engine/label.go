@@ -68,8 +68,8 @@ func (a *attempt) fileLessons(now Instant) {
 	}
 }
 
-// hasOneLane reports whether the attempt's other rules do nothing to divide the
-// calls of ch's budget, so that what holds its lane holds that budget.
+// hasOneLane reports whether all the calls on ch's budget are in one lane, because no
+// other rule tells them apart. A pause of that lane then holds the whole budget.
 func (a *attempt) hasOneLane(ch *charge) bool {
 	for i := range a.charges {
 		if other := &a.charges[i]; other.rule.Narrowness > 0 && (other.id != ch.id || other.rule.Narrowness > ch.rule.Narrowness) {

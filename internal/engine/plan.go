@@ -50,7 +50,7 @@ func (d *Destination) SetHostPlan(host, plan string) {
 	} else {
 		d.plans.byHost.Store(host, plan)
 	}
-	d.refile(cmp.Or(old, d.policy.Plan), cmp.Or(plan, d.policy.Plan), func(g *gate) bool { return g.host() == host }, now)
+	d.moveSpending(cmp.Or(old, d.policy.Plan), cmp.Or(plan, d.policy.Plan), func(g *gate) bool { return g.host() == host }, now)
 	d.reroute(func(c *Call) bool { return c.host == host }, now)
 }
 
@@ -63,14 +63,14 @@ func (d *Destination) followPlans(old *Policy, now Instant) {
 		return true
 	})
 	if old.Plan != "" && d.policy.Plan != "" {
-		d.refile(old.Plan, d.policy.Plan, func(g *gate) bool { return d.HostPlan(g.host()) == "" }, now)
+		d.moveSpending(old.Plan, d.policy.Plan, func(g *gate) bool { return d.HostPlan(g.host()) == "" }, now)
 	}
 }
 
-// refile follows a change of plan, in the budgets that it concerns, for calls that
-// name their plan. Those on the old plan move out of the current plan's budgets, and
-// those on the new one move in. Neither finds a fresh budget, or is counted twice.
-func (d *Destination) refile(oldPlan, newPlan string, concerns func(*gate) bool, now Instant) {
+// moveSpending runs when the current plan changes. Calls that name another plan have
+// budgets of their own, so the old plan's get a copy of what was spent, and the new
+// plan's are added to the current ones. No call finds a fresh budget, or is counted twice.
+func (d *Destination) moveSpending(oldPlan, newPlan string, concerns func(*gate) bool, now Instant) {
 	if oldPlan == newPlan {
 		return
 	}

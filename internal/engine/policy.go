@@ -126,24 +126,3 @@ func (d *Destination) reroute(concerns func(*Call) bool, now Instant) {
 		}
 	}
 }
-
-// SetLimit gives one budget a limit of its own. The zero Limit goes back to the rule's.
-func (r *Rule) SetLimit(key uint64, limit budget.Limit) {
-	d := r.dest
-	now := d.lock()
-	defer d.unlock()
-	before := r.open(key, now).meter.Limit().Size()
-	if r.overrides == nil {
-		r.overrides = map[uint64]*budget.Limit{}
-	}
-	if r.overrides[key] = &limit; limit == (budget.Limit{}) {
-		delete(r.overrides, key)
-	}
-	if g := r.open(key, now); g.users > 0 && g.meter.Limit().Size() < before {
-		for _, w := range d.waiters() {
-			if err := w.call.tooCostly(now); err != nil && w.waiting() {
-				w.reject(err, now)
-			}
-		}
-	}
-}

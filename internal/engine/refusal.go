@@ -38,9 +38,9 @@ func (r *Refusal) Error() string { return r.Reason.Error() }
 // refusal returns the refusal of a call that is not sent. r may be nil.
 func (c *Call) refusal(reason error, r *Rule, retryAt Instant) *Refusal {
 	if errors.Is(reason, ErrWaitTooLong) && c.dest.link != nil && c.dest.link.Down() {
-		retryAt, reason = c.blameOutage(r, reason, retryAt)
+		retryAt, reason = c.mentionOutage(r, reason, retryAt)
 	}
-	refusal := &Refusal{Reason: c.blamePause(reason), Host: c.host, Sent: c.attempts > 0 || c.SentBefore}
+	refusal := &Refusal{Reason: c.mentionPause(reason), Host: c.host, Sent: c.attempts > 0 || c.SentBefore}
 	if r != nil {
 		refusal.Rule = r.Name
 	}

@@ -80,7 +80,7 @@ func (d *Destination) Status(ctx context.Context, labels []uint64, most int) (s 
 	var shown []candidate
 	taught := ranking[candidate]{most: most, compare: byInterest}
 	for _, t := range slices.Collect(maps.Values(d.tables)) {
-		fullest := t.survey(wanted, &taught)
+		fullest := t.fullestBudgets(wanted, &taught)
 		if t.lastingName != "" && t.limit != nil {
 			shown = append(append(shown, fullest...), t.usedElsewhere(labels)...)
 		}
@@ -97,7 +97,7 @@ func (d *Destination) Status(ctx context.Context, labels []uint64, most int) (s 
 			budgets[i].label = c.label
 		}
 		h := d.holdOn(budgets[i].scope())
-		s.Budgets[i] = BudgetStatus{h.Host, h.Rule, c.table.plan, h.Key, budgets[i].usage(d.breathe(i))}
+		s.Budgets[i] = BudgetStatus{h.Host, h.Rule, c.table.plan, h.Key, budgets[i].usage(d.yieldLock(i))}
 	}
 	d.unlock()
 
@@ -156,9 +156,9 @@ func (d *Destination) longestPauses(wanted func(label uint64) bool, most int) (p
 	return pauses
 }
 
-// survey returns the table's fullest budgets, and offers the gates that have learned
+// fullestBudgets returns the table's fullest budgets, and offers the gates that have learned
 // something to taught.
-func (t *table) survey(wanted func(label uint64) bool, taught *ranking[candidate]) []candidate {
+func (t *table) fullestBudgets(wanted func(label uint64) bool, taught *ranking[candidate]) []candidate {
 	d, step := t.dest, 0
 	fullest := ranking[candidate]{most: taught.most, compare: byInterest}
 	if t.keyless == nil && !t.keyed && t.lastingName != "" && t.limit != nil && t.plan == "" {
@@ -166,7 +166,7 @@ func (t *table) survey(wanted func(label uint64) bool, taught *ranking[candidate
 	}
 	for id, g := range t.all() {
 		step++
-		now := d.breathe(step)
+		now := d.yieldLock(step)
 		c := candidate{table: t, id: id, gate: g, label: t.placeOf(g).Key}
 		if !wanted(c.label) {
 			continue

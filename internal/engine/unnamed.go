@@ -11,7 +11,7 @@ import (
 // An unnamed rule is called after its position, which changes as rules come and go.
 // Its tables follow it to the new name, and in a store it keeps its first number.
 
-// followUnnamed files the tables of the unnamed rules under the names that they have in p.
+// followUnnamed moves the tables of the unnamed rules to the names that they have in p.
 func (d *Destination) followUnnamed(p *Policy) {
 	old := d.policy.Unnamed
 	p.Unnamed = unnamed.Number(old, p.Unnamed)[:len(p.Unnamed)]

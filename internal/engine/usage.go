@@ -71,7 +71,7 @@ func (b Budget) Usage(ctx context.Context) (Usage, error) {
 	return b.restrict(u, shared, now), nil
 }
 
-// usage is Usage, by this process's account.
+// usage is Usage, from what this process alone knows.
 func (b Budget) usage(now Instant) Usage { return b.restrict(b.account(now), hold{}, now) }
 
 // account returns what the budget's own meter shows.
@@ -124,7 +124,7 @@ func (b Budget) withWider() []Budget {
 func (b Budget) restrict(u Usage, shared hold, now Instant) Usage {
 	d := b.dest
 	var pause, quota hold
-	if p := d.orderedPause(b.scope()); p.Until > now {
+	if p := d.operatorPause(b.scope()); p.Until > now {
 		pause = hold{CausePause, Configured, p.Scope, p.Until}
 	}
 	left := u.Left
@@ -187,7 +187,7 @@ func (c *Call) Foresee() (time.Time, error) {
 	return c.dest.clock.timeOf(at), nil
 }
 
-// foresee returns when the call could go by this process's account, and what to ask a store.
+// foresee returns when the call could go from what this process alone knows, and what to ask a store.
 func (c *Call) foresee() (at Instant, draws []link.Draw, _ *Refusal) {
 	d := c.dest
 	now := d.lock()

@@ -19,9 +19,9 @@ type Waiter struct {
 	Hold            Hold
 }
 
-// breathe gives up the lock for a moment after each batch of a long walk, and
+// yieldLock gives up the lock for a moment after each batch of a long walk, and
 // returns the time.
-func (d *Destination) breathe(step int) Instant {
+func (d *Destination) yieldLock(step int) Instant {
 	if step%sweepBatch == sweepBatch-1 {
 		d.unlock()
 		runtime.Gosched()
@@ -30,22 +30,22 @@ func (d *Destination) breathe(step int) Instant {
 	return d.now
 }
 
-// whoWaits takes the lock only to list the waiters, and not to order or count them.
-func (d *Destination) whoWaits() []*waiter {
+// copyWaiters takes the lock only to list the waiters, and not to order or count them.
+func (d *Destination) copyWaiters() []*waiter {
 	d.lock()
 	defer d.unlock()
 	return d.unsortedWaiters()
 }
 
-// A tailback is the calls of one lane that have been counted so far.
-type tailback struct {
+// A laneTotal adds up the calls of one lane, and what they cost.
+type laneTotal struct {
 	newest *waiter
 	calls  int
 	units  []int64 // for each charge
 }
 
-// tailbacks are by lane. They read only what never changes in a waiter, so need no lock.
-type tailbacks map[laneID]*tailback
+// laneTotals are by lane. They read only what never changes in a waiter, so need no lock.
+type laneTotals map[laneID]*laneTotal
 
 type laneID struct {
 	gates    uint64
@@ -55,11 +55,11 @@ type laneID struct {
 }
 
 // add counts w into a lane, and returns that.
-func (all tailbacks) add(w *waiter, retried uint64) *tailback {
+func (all laneTotals) add(w *waiter, retried uint64) *laneTotal {
 	id := laneID{w.Lane, w.Tenant, w.Priority, retried}
 	t := all[id]
 	if t == nil || len(t.units) != len(w.Needs) {
-		t = &tailback{newest: w, units: make([]int64, len(w.Needs))}
+		t = &laneTotal{newest: w, units: make([]int64, len(w.Needs))}
 		all[id] = t
 	}
 	if t.calls++; w.Ticket > t.newest.Ticket {
@@ -74,11 +74,11 @@ func (all tailbacks) add(w *waiter, retried uint64) *tailback {
 // Waiters returns at most so many of the calls that wait, oldest first. Given a host,
 // it leaves out the calls to others; given labels, those that have none of them.
 func (d *Destination) Waiters(host string, labels []uint64, most int) (found []Waiter) {
-	all, lanes := oldestFirst(d.whoWaits()), tailbacks{}
+	all, lanes := oldestFirst(d.copyWaiters()), laneTotals{}
 	d.lock()
 	defer d.unlock()
 	for step, w := range all {
-		now := d.breathe(step)
+		now := d.yieldLock(step)
 		if !w.present() || host != "" && w.call.host != host {
 			continue
 		}
@@ -111,10 +111,10 @@ type Held struct {
 }
 
 // held groups the calls that wait by rule, cause and source, the most first. The
-// newest call of a lane speaks for the rest, but for those that have been sent before.
+// newest call of a lane stands for the others, except those that have been sent before.
 func (d *Destination) held() (held []Held) {
-	lanes := tailbacks{}
-	for _, w := range d.whoWaits() {
+	lanes := laneTotals{}
+	for _, w := range d.copyWaiters() {
 		if w.Tries > 0 {
 			lanes.add(w, w.Ticket)
 		} else {
@@ -126,7 +126,7 @@ func (d *Destination) held() (held []Held) {
 	d.lock()
 	for _, lane := range lanes {
 		step++
-		now := d.breathe(step)
+		now := d.yieldLock(step)
 		if !lane.newest.present() {
 			continue
 		}

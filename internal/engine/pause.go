@@ -48,7 +48,7 @@ func (d *Destination) Pause(ctx context.Context, t Target, length time.Duration)
 		if d.link != nil {
 			d.link.Command(c)
 		}
-		d.obey(pauses, nil, now)
+		d.applyPauses(pauses, nil, now)
 		return nil
 	})
 }
@@ -62,7 +62,7 @@ func (d *Destination) Resume(ctx context.Context, t Target) error {
 			d.link.Command(c)
 			d.liftInStore(t, now)
 		}
-		d.obey(d.ordered.After(now, c), []control.Scope{c.Scope}, now)
+		d.applyPauses(d.ordered.After(now, c), []control.Scope{c.Scope}, now)
 		return nil
 	})
 }
@@ -83,7 +83,7 @@ func (d *Destination) liftInStore(t Target, now Instant) {
 func (d *Destination) command(ctx context.Context, t Target, change func(now Instant) error) error {
 	now := d.lock()
 	if d.link != nil && t.Rule != nil && len(d.policy.Unnamed) > 0 && !d.closed {
-		// The store has the last word on what such a rule is called.
+		// The store decides what an unnamed rule is called, so ask it first.
 		_, _ = d.askStore(ctx)
 		now = d.lock()
 	}
@@ -103,11 +103,11 @@ func (d *Destination) command(ctx context.Context, t Target, change func(now Ins
 
 // Commanded is part of link.Owner.
 func (o linkOwner) Commanded(pauses control.Pauses, resumed []control.Scope, now Instant) {
-	o.d.obey(pauses, resumed, now)
+	o.d.applyPauses(pauses, resumed, now)
 }
 
-// obey puts the operator's pauses in force, and ends the provider's in the resumed scopes.
-func (d *Destination) obey(pauses control.Pauses, resumed []control.Scope, now Instant) {
+// applyPauses puts the operator's pauses in force, and ends the provider's in the resumed scopes.
+func (d *Destination) applyPauses(pauses control.Pauses, resumed []control.Scope, now Instant) {
 	changed := len(resumed) > 0 || len(pauses) != len(d.ordered)
 	for _, s := range resumed {
 		d.announce(s, Event{Kind: EventResume})
@@ -134,7 +134,7 @@ func (d *Destination) announce(s control.Scope, e Event) {
 	d.events.emit(e)
 }
 
-// endPauses lets the calls in a scope go, whatever the provider has said or seemed to say.
+// endPauses lets the calls in a scope go, whether the pause was stated or guessed.
 func (d *Destination) endPauses(s control.Scope, now Instant) {
 	for _, t := range d.tables {
 		for id, g := range t.all() {
@@ -185,9 +185,9 @@ func (a *attempt) scopeOf(ch *charge) control.Scope {
 	return s
 }
 
-// orderedPause returns the operator's longest pause among those that include s.
+// operatorPause returns the operator's longest pause among those that include s.
 // Each field of s is looked up as it is, and as "any".
-func (d *Destination) orderedPause(s control.Scope) (longest control.Command) {
+func (d *Destination) operatorPause(s control.Scope) (longest control.Command) {
 	for _, host := range [...]string{s.Host, ""} {
 		for _, wider := range [...]control.Scope{{Host: host}, {Host: host, Rule: s.Rule}, {Host: host, Rule: s.Rule, Key: s.Key}} {
 			if until := d.ordered[wider]; until > longest.Until {
@@ -211,7 +211,7 @@ func (c *Call) pausedAt(i int) (until Instant) {
 	for j := range c.charges {
 		s := c.scopeOf(&c.charges[j])
 		if j == i {
-			until = max(until, d.orderedPause(s).Until)
+			until = max(until, d.operatorPause(s).Until)
 		} else if s.Host != "" {
 			until = max(until, d.ordered[control.Scope{Host: s.Host, Rule: s.Rule}], d.ordered[s])
 		}
@@ -232,8 +232,8 @@ func (c *Call) isPaused(now Instant) bool {
 	return false
 }
 
-// blamePause rewords a refusal that is due to an operator's pause.
-func (c *Call) blamePause(reason error) error {
+// mentionPause rewords a refusal that is due to an operator's pause.
+func (c *Call) mentionPause(reason error) error {
 	if errors.Is(reason, ErrWaitTooLong) && c.isPaused(c.dest.now) {
 		return errPausedByOperator
 	}

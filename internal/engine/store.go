@@ -142,9 +142,9 @@ func (c *Call) storeDown(now Instant) *Refusal {
 	return c.refusal(c.dest.link.Err(), nil, now+link.Heartbeat)
 }
 
-// blameOutage rewords a refusal that is due only to this replica's share of the
+// mentionOutage rewords a refusal that is due only to this replica's share of the
 // rule's budget. The budget itself may have room, and the store may soon be back.
-func (c *Call) blameOutage(r *Rule, reason error, retryAt Instant) (Instant, error) {
+func (c *Call) mentionOutage(r *Rule, reason error, retryAt Instant) (Instant, error) {
 	d := c.dest
 	for i := range c.charges {
 		if ch := &c.charges[i]; ch.rule == r && ch.gate != nil {
@@ -169,7 +169,7 @@ func (d *Destination) askStore(ctx context.Context, draws ...link.Draw) (*store.
 	return result, err
 }
 
-// reviewWaiters refuses the calls that now wait in vain, and has the rest ask again.
+// reviewWaiters refuses the calls that can no longer go in time, and has the rest ask again.
 func (d *Destination) reviewWaiters(now Instant) {
 	for _, w := range d.waiters() {
 		if w.waiting() && d.link != nil && d.link.Refusing() {
