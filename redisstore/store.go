@@ -56,7 +56,7 @@ func (s *Store) Exchange(ctx context.Context, batch *store.Batch) (store.Answer,
 		return s.swapNotes(ctx, batch)
 	}
 	keys, argument := encode(s.prefix, batch)
-	// Run sends the script again if Redis has lost it.
+	// Run sends the script's text only if Redis does not have it.
 	numbers, err := s.script.Run(ctx, s.client, keys, argument).Int64Slice()
 	if err != nil {
 		return store.Answer{}, s.explain(err)

@@ -207,6 +207,7 @@ func TestCloseBesideCallsAtEveryStage(t *testing.T) {
 		f.Join(2, fleettest.Limited(budget.SlidingWindow(3, time.Minute)))
 		inFlight, err := f.Replicas[0].Acquire(bg, throttle.Op{Host: fleettest.Host})
 		f.Must(err)
+		defer inFlight.Release()
 		asked, unasked, queued := startGet(bg, f), startGet(bg, f), startGet(bg, f)
 		closed := start(f.Replicas[0].Close)
 		f.Must(errors.Join(f.Replicas[0].Close(), <-closed))

@@ -65,10 +65,10 @@ type Stake struct {
 
 	slot     bool          // the units are slots
 	claimed  bool          // the store is asked for the units, or has them
-	precise  bool          // and is told when the call really arrived
-	term     time.Duration // of the charge there, from stampAt
-	stamp    store.Stamp   // when the store granted the claim,
-	stampAt  instant       // which was no earlier than this
+	precise  bool          // the store is to be told when the call really arrived
+	term     time.Duration // how long the charge lasts in the store, from stampAt
+	stamp    store.Stamp   // when the claim was granted, by the store's clock
+	stampAt  instant       // when it was sent, by ours
 	fallback *fallbackHold
 }
 

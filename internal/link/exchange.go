@@ -98,7 +98,9 @@ func takeUpTo[T any](all []T, n int) (first, rest []T) {
 	return all[:n:n], all[n:]
 }
 
-// run makes exchanges for as long as there is something to say.
+// run makes exchanges for as long as there is something to say. It has a goroutine of
+// its own, since a store's client may ignore its context, and a call that waits for the
+// answer must still be able to give up.
 func (l *Link) run(x *exchange) {
 	for x != nil {
 		answer, err := l.ask(x)
@@ -133,6 +135,7 @@ func (l *Link) ask(x *exchange) (store.Answer, error) {
 	return a, err
 }
 
+// answered ends an exchange. What the store did not apply goes into the next one.
 func (l *Link) answered(x *exchange, a *store.Answer, now instant) {
 	l.current, l.epoch, l.answeredAt = nil, a.Epoch, now
 	l.counted(a, now)

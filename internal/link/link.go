@@ -31,7 +31,7 @@ const (
 	Heartbeat     = time.Second
 	heartbeatLife = time.Minute
 	// A replica that has something to report goes on trying a store that is down
-	// for as long as that may matter, and for reportingLife at least.
+	// for the longest period of its limits, and for reportingLife at least.
 	reportingLife = 5 * time.Minute
 
 	// A store's client may ignore its context. Once this many exchanges hang in
@@ -49,13 +49,13 @@ type Owner interface {
 	RunQueue()
 	// Waiting reports whether any call waits.
 	Waiting() bool
-	// LongestPeriod returns that of the destination's limits.
+	// LongestPeriod returns the longest period of the destination's limits.
 	LongestPeriod() time.Duration
 	// StoreDown says that an outage has begun.
 	StoreDown(cause error)
 	// StoreUp says that it has ended.
 	StoreUp()
-	// ReviewWaiters must refuse the calls that wait in vain. It comes all through an outage.
+	// ReviewWaiters must refuse the calls that wait in vain. It is called after each failed exchange.
 	ReviewWaiters(now budget.Instant)
 	// Replay must call [Link.Replay] for each budget. lost says that the store has lost its state.
 	Replay(lost bool, now budget.Instant)
@@ -147,7 +147,7 @@ func (l *Link) Use(now budget.Instant) {
 	l.usedAt = now
 }
 
-// Watch gives up on an exchange that is overdue, and on claims that are.
+// Watch gives up on an overdue exchange, and on overdue claims.
 func (l *Link) Watch(now budget.Instant) {
 	if x := l.current; x != nil && now-x.sentAt >= x.timeout {
 		l.stuck = append(l.stuck, x)
@@ -211,6 +211,8 @@ func (l *Link) idle(now instant) bool {
 	case l.down && l.owes():
 		return now > l.usedAt+max(reportingLife, l.owner.LongestPeriod())
 	}
-	// Should a pause be lifted, the next call must not be refused for it.
-	return now > l.usedAt+heartbeatLife && (len(l.pauses) == 0 && now >= l.commands.storedEnd || l.down || l.fault != nil)
+	// Heartbeats go on during a pause, to hear whether it is lifted.
+	paused := len(l.pauses) > 0 || now < l.commands.storedEnd
+	reachable := !l.down && l.fault == nil
+	return now > l.usedAt+heartbeatLife && (!paused || !reachable)
 }

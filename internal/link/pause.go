@@ -85,7 +85,8 @@ func (l *Link) sendPause(key Key, now instant) {
 	l.update(key, store.Update{Op: store.Pause, To: p.until - now, Group: store.Group{Host: p.host}, Doubtful: p.doubtful}, now)
 }
 
-// replayPauses sends those that the store has missed. Any other may have been lifted.
+// replayPauses sends the pauses that the store has missed. Those that it once had
+// are not sent again, since another replica may have lifted them.
 func (l *Link) replayPauses(lost bool, now instant) {
 	for key, p := range l.pauses {
 		if (lost || p.unsent) && p.until > now {

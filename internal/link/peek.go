@@ -77,7 +77,7 @@ func (p *Peek) failed(err error) {
 	close(p.done)
 }
 
-// takePeeks returns those that can go in a batch with so many updates.
+// takePeeks returns the peeks that can go in a batch with so many updates.
 func (l *Link) takePeeks(updates int) (taken []*Peek) {
 	l.peeks = slices.DeleteFunc(l.peeks, func(p *Peek) bool {
 		if p.ahead -= updates; p.ahead > 0 || len(taken) == maxClaims {

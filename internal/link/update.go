@@ -41,8 +41,8 @@ func (l *Link) update(key Key, u store.Update, by instant) {
 	}
 }
 
-// putOff keeps what still matters of u after an outage. The rest is told afresh
-// then, or is safe to leave out.
+// putOff keeps the part of u that the store must still hear once an outage ends.
+// The rest is reported by [Link.Replay], or is safe to leave out.
 func (l *Link) putOff(u update) {
 	switch p, paused := l.pauses[u.of]; {
 	case u.lifts():
@@ -81,6 +81,7 @@ func (l *Link) Settle(s *Stake, date budget.Instant, used int64, now budget.Inst
 	s.Units = used
 }
 
+// move corrects the date and cost of a stake's charge in the store, if that matters.
 func (l *Link) move(s *Stake, date instant, used int64, now instant) {
 	if !s.claimed || s.slot || !s.precise && used == s.Units {
 		return
@@ -126,6 +127,7 @@ func (l *Link) Charge(b *Budget, units int64, now budget.Instant) {
 	l.Correct(&Stake{Key: b.key, Budget: b}, now, units, now)
 }
 
+// overrun charges units beyond those that a call claimed.
 func (l *Link) overrun(s *Stake, units int64, now instant) {
 	if limit := s.Budget.meter.Limit(); limit.Period() > 0 {
 		l.update(s.Key, store.Update{Op: store.Move, Limit: limit, To: s.Budget.meter.Term(now, now), Used: units}, now)

@@ -78,6 +78,7 @@ func (s suite) pauseIsStoredBeforeItsAnswerReturns(t *testing.T) {
 			permit, err := f.Replicas[0].Acquire(ctx, op)
 			cancel() // it bounds only the wait
 			f.Must(err)
+			f.Cleanup(permit.Release) // or the garbage collector would, from outside the bubble
 			permit.Report(hour)
 		},
 	} {
