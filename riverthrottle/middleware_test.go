@@ -154,7 +154,8 @@ func TestNoJobIsLostOrFailsUnderALimitThatNoRuleStates(t *testing.T) {
 func TestCallsMadeTogetherAllGoOrNoneDoes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const calls = 10
-		api := newCaller(t, throttletest.Enforcing(), budget.LeakyBucket(1, time.Second))
+		slow := throttletest.New(throttletest.Config{Network: throttletest.Network{Service: 200 * time.Millisecond}})
+		api := newCaller(t, slow, budget.LeakyBucket(1, time.Second))
 		for _, want := range []int32{calls, 0} { // the first job leaves no room for the second
 			var gone atomic.Int32
 			err := new(riverthrottle.Middleware).Work(t.Context(), new(rivertype.JobRow), func(ctx context.Context) error {
