@@ -214,6 +214,12 @@ func (w *world) steer(r *rig, action int, pause time.Duration) {
 		d := w.cfg.Destinations[0]
 		d.Rules, d.Plan = slices.Clone(d.Rules), []string{"small", "large"}[pause/ms%2]
 		slices.Reverse(d.Rules[:int(pause/ms)%len(d.Rules)])
+		for i := range int(pause/ms) % 3 { // rules with no name come and go
+			d.Rules = slices.Insert(d.Rules, 0, rule{Match: []string{"/a"}, Limit: budget.SlidingWindow(1000, time.Duration(i+1)*sec)})
+		}
+		if pause/ms%5 == 0 {
+			d.Rules = append(d.Rules, rule{Name: "barred", Match: []string{"/b"}, Forbid: true})
+		}
 		errs = append(errs, r.Reload(throttle.Config{Destinations: []throttle.Destination{d}, MaxWait: w.maxWait, MaxQueue: 10 + int(pause/ms)/2}))
 	}
 	for _, err := range errs {
