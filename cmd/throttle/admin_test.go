@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/throttle/throttle/internal/redistest"
 )
@@ -46,6 +47,12 @@ func TestPauseReachesEveryProxyAndOutlastsThem(t *testing.T) {
 			wantPasses(second, 1)
 			run(first, "Paused "+host+" for 1 h", "pause", host)
 			wantPasses(second, 0)
+			// The store may have charged that call before it told of the pause. The refund follows the answer.
+			for deadline := time.Now().Add(30 * time.Second); time.Now().Before(deadline); {
+				if out, _ := command(t, "status", "--admin", first.addresses.Admin).Output(); strings.Contains(string(out), "1 of 100 spent") {
+					break
+				}
+			}
 			first.signal(syscall.SIGKILL)
 			second.signal(syscall.SIGKILL)
 
