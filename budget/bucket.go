@@ -38,13 +38,14 @@ func newBucket(l *Limit) *bucketState {
 
 // tokens returns what the bucket holds, which is negative in debt.
 func (b *bucketState) tokens(now Instant) float64 {
-	b.flush()
-	if now < b.last {
-		return b.limiter.TokensAt(asTime(b.last)) - (b.last-now).Seconds()*float64(b.limiter.Limit())
+	var tokens float64
+	if now < b.last || b.batched > 0 {
+		tokens = b.limiter.TokensAt(asTime(b.last)) - float64(b.batched) + (now-b.last).Seconds()*float64(b.limiter.Limit())
+	} else {
+		tokens = b.limiter.TokensAt(asTime(now))
 	}
-	tokens := b.limiter.TokensAt(asTime(now))
-	if tokens >= float64(b.limiter.Burst()) {
-		b.fullAt = now
+	if burst := float64(b.limiter.Burst()); tokens >= burst && now >= b.last {
+		tokens, b.fullAt = burst, now
 	}
 	return tokens
 }
