@@ -26,6 +26,10 @@ type node struct {
 	subtree []Hit // patterns that match here and everywhere below
 
 	literals children[string]
+	// Most nodes have one literal at most, which is quicker to compare than to look up.
+	lastText    string
+	lastLiteral *node
+
 	wildcard *node
 	affixed  children[affixes]
 	// shapes holds the distinct lengths of the keys of affixed, so that a
@@ -71,7 +75,8 @@ func (t *Table) Add(p *Pattern, id int) {
 
 func (n *node) child(s segment) *node {
 	if s.name == "" {
-		return n.literals.ensure(s.prefix)
+		n.lastText, n.lastLiteral = s.prefix, n.literals.ensure(s.prefix)
+		return n.lastLiteral
 	}
 	if s.affixes == (affixes{}) {
 		if n.wildcard == nil {
@@ -83,6 +88,16 @@ func (n *node) child(s segment) *node {
 		n.shapes = append(n.shapes, lengths)
 	}
 	return n.affixed.ensure(s.affixes)
+}
+
+func (n *node) literal(text string) *node {
+	switch {
+	case len(n.literals) > 1:
+		return n.literals[text]
+	case text == n.lastText:
+		return n.lastLiteral
+	}
+	return nil
 }
 
 // Match appends to hits every ID that has a matching pattern, in ascending
@@ -118,7 +133,7 @@ func (s *search) walk(n *node, path requestPath, hits []Hit) []Hit {
 				hits = s.walk(n.affixed[key], path, hits)
 			}
 		}
-		literal := n.literals[text]
+		literal := n.literal(text)
 		if literal != nil && n.wildcard != nil {
 			hits = s.walk(literal, path, hits)
 		}
