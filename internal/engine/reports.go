@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/throttle/throttle/budget"
 	"github.com/throttle/throttle/internal/learn"
 )
 
@@ -70,10 +71,8 @@ func (a *attempt) resize(ch *charge, q *Quota, now Instant) {
 // follow keeps the gate's calls within what the provider says remains.
 func (a *attempt) follow(ch *charge, q *Quota, v *Outcome, now Instant) {
 	g, throttled := ch.gate, v.Kind == Throttled
-	report := learn.Report{
-		Reading: q.Reading, SentAt: a.sentAt, Flying: int64(g.traffic.Flying) * a.Cost(q.Unit),
-		Throttled: throttled, Wait: max(0, v.Wait), Tied: ch.isNamed(q.Rule),
-	}
+	report := learn.Report{SentAt: a.sentAt, Throttled: throttled, Wait: max(0, v.Wait), Tied: ch.isNamed(q.Rule)}
+	report.Reading, report.Flying = q.Reading, int64(g.traffic.Flying)*a.Cost(q.Unit)
 	for i := range a.charges {
 		other := &a.charges[i]
 		m, limit := &other.gate.meter, other.gate.meter.Limit()
@@ -91,25 +90,34 @@ func (a *attempt) follow(ch *charge, q *Quota, v *Outcome, now Instant) {
 			report.RuleReset = m.Term(now, now)
 		}
 	}
-	reported := g.learn().Report(now, report, a)
+	reported := g.learn().Report(now, &report, a)
 	if a.explained = a.explained || reported.Explains; reported.Explains {
 		a.dest.refuseLate(g, now+q.Reset, now)
 	}
 	if reported.News && a.dest.events != nil {
 		a.emitAt(ch, Event{Kind: EventLearned, Detail: fmt.Sprintf("a quota of %d, with %d left", q.Limit, q.Remaining)})
 	}
-	// A fixed window can be spent whole at each reset, if this is its reset.
-	limit := g.meter.Limit()
-	same := ch.isNamed(q.Rule) || ch.rule.Unit == q.Unit && max(q.Window, reported.Longest) >= limit.Period()*9/10
+	if reported.ResetAt > now && !throttled {
+		a.followReset(ch, &report, &reported, now)
+	}
+	a.dest.queue.Wake(&g.Gate, now)
+}
+
+// followReset lets a fixed window be spent whole at the reported reset, if that is its own.
+func (a *attempt) followReset(ch *charge, r *learn.Report, reported *learn.Reported, now Instant) {
+	g := ch.gate
+	limit, l := g.meter.Limit(), g.learned
+	if limit.Shape() != budget.Window || limit.Size() != r.Limit {
+		return
+	}
+	same := r.Tied || ch.rule.Unit == r.Unit && max(r.Window, reported.Longest) >= limit.Period()*9/10
 	// One that comes soon after the last is that one again, from headers that lag. With a
 	// short window there is no telling.
-	l := g.learned
-	stale := !report.Tied && limit.Period() <= 2*time.Second || now >= l.resetAt && reported.ResetAt < l.resetAt+limit.Period()*6/10
-	lags := !report.Tied && q.Limit-q.Remaining+report.Flying+1 < g.meter.Spent(now) // it has yet to count some of our calls
-	if reported.ResetAt > now && !throttled && same && !stale && !lags && limit.Size() == q.Limit && g.meter.ResetsAt(reported.ResetAt) {
+	stale := !r.Tied && limit.Period() <= 2*time.Second || now >= l.resetAt && reported.ResetAt < l.resetAt+limit.Period()*6/10
+	lags := !r.Tied && r.Limit-r.Remaining+r.Flying+1 < g.meter.Spent(now) // it has yet to count some of our calls
+	if same && !stale && !lags && g.meter.ResetsAt(reported.ResetAt) {
 		if l.resetAt = reported.ResetAt; a.dest.link != nil {
 			a.dest.link.Reset(ch.key(), limit, reported.ResetAt, now)
 		}
 	}
-	a.dest.queue.Wake(&g.Gate, now)
 }

@@ -15,7 +15,7 @@ type Func func(id uint64, value string) uint64
 var seed = maphash.MakeSeed()
 
 // Local is quick, and holds only within one process.
-func Local(id uint64, value string) uint64 { return Mix(id, maphash.Comparable(seed, value)) }
+func Local(id uint64, value string) uint64 { return Mix(id, maphash.String(seed, value)) }
 
 // Stable is the same in every process and release, and cannot be reversed.
 func Stable(id uint64, value string) uint64 {

@@ -202,16 +202,16 @@ func (m *meters) find(now Instant, r *Report, call Call) (q *meter, isNew bool) 
 }
 
 // Report takes in a reading of a meter.
-func (s *State) Report(now Instant, r Report, call Call) (reported Reported) {
+func (s *State) Report(now Instant, r *Report, call Call) (reported Reported) {
 	m := &s.meters
 	if r.Remaining < 0 || r.Reset < 0 {
 		return reported
 	}
-	q, isNew := m.find(now, &r, call)
+	q, isNew := m.find(now, r, call)
 	if q == nil {
 		return reported
 	}
-	if !m.apart && !r.Covered && q.countsApart(now, &r, call) {
+	if !m.apart && !r.Covered && q.countsApart(now, r, call) {
 		m.apart, m.list = true, slices.DeleteFunc(m.list, func(q meter) bool { return !q.tied })
 		return s.Report(now, r, call)
 	}
@@ -226,9 +226,9 @@ func (s *State) Report(now Instant, r Report, call Call) (reported Reported) {
 	}
 	sameWindow := false
 	if r.Refills && r.Limit > 0 {
-		q.reportBucket(now, &r)
+		q.reportBucket(now, r)
 	} else {
-		sameWindow = q.reportWindow(now, &r)
+		sameWindow = q.reportWindow(now, r)
 	}
 	q.reportedAt = now
 
