@@ -71,7 +71,7 @@ func (s suite) pauseIsStoredBeforeItsAnswerReturns(t *testing.T) {
 			f.Must(err)
 			f.Cleanup(inFlight.Release)
 			p.pause(f, 0, fleettest.Host)
-			time.Sleep(sec)
+			time.Sleep(700 * ms) // past the time at which this replica would test it
 		},
 		"Permit": func(f *fleettest.Fleet, _ *pauser) {
 			ctx, cancel := context.WithCancel(bg)
