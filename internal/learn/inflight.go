@@ -36,11 +36,19 @@ func (s *State) RampUp(now Instant) {
 	f.rampUsed = now
 }
 
+// StartingCold reports whether calls are held by a cold start, and none has been refused.
+func (s *State) StartingCold(now Instant) bool {
+	return s.inFlight.ramping(now) && !s.WasThrottled(now)
+}
+
+// ramping is false once the bound has doubled so often that it holds nothing.
+func (f *inFlight) ramping(now Instant) bool { return now-f.rampFrom < 32*doubling }
+
 func (f *inFlight) readyAt(now Instant, t *Traffic) Instant {
 	if f.known > 0 && t.Flying >= f.known+f.trying {
 		return t.LastUsed + time.Minute // or when a call ends
 	}
-	if needed := float64(int(t.Flying) + 1 - f.passes); needed > ColdStart && now-f.rampFrom < 32*doubling {
+	if needed := float64(int(t.Flying) + 1 - f.passes); needed > ColdStart && f.ramping(now) {
 		return f.rampFrom + time.Duration(math.Log2(needed/ColdStart)*float64(doubling))
 	}
 	return 0
