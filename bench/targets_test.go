@@ -71,9 +71,11 @@ func TestUnknown(t *testing.T) {
 		{"no Retry-After", sample, 5, 0.87},
 		{"60% of configured", sample, 5, 0.87},
 		{"0.2% stray 429s", sample, 3, 0.78},
+		{"unknown limit with 2% strays", sample, 30, 0.65},
 		{"headers, long windows", "", 1, 0.95},
 		{"headers and 30% rival, long windows", "", 5, 0.90},
 		{"30 s lockout", "log 600/60s far|burst 100 near", 1, 0.80},
+		{"lone caller, 30 s lockout", "", 2, 0.80},
 	} {
 		t.Run(target.row, func(t *testing.T) {
 			s := surprises[slices.IndexFunc(surprises, func(s surprise) bool { return s.name == target.row })]
@@ -82,6 +84,18 @@ func TestUnknown(t *testing.T) {
 			atLeast(t, "use", suite.ColumnOf(all, use).Mean(), target.use)
 			atMost(t, "lost", suite.ColumnOf(all, lost).Sum(), 0)
 		})
+	}
+}
+
+func TestColdBurst(t *testing.T) {
+	limited, unlimited := coldBursts[0], coldBursts[1]
+	for _, r := range limited.measure(t, standard(""), clients.Ours) {
+		atMost(t, "429s", float64(r.Throttled), 400)
+		atMost(t, "lost", float64(r.Lost), 0)
+	}
+	peer := unlimited.measure(t, standard(""), clients.Retry)
+	for i, r := range unlimited.measure(t, standard(""), clients.Ours) {
+		atMost(t, "seconds added with no limit", (r.Took - peer[i].Took).Seconds(), 1)
 	}
 }
 

@@ -107,5 +107,5 @@ func runUnknown(t *testing.T, o suite.Options) []suite.Table {
 			}
 		}
 	}
-	return []suite.Table{summary, recoveryTable(t, o), cells}
+	return []suite.Table{summary, recoveryTable(t, o), coldBurstTable(t, o), cells}
 }

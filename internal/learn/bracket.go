@@ -31,9 +31,11 @@ type Limits struct {
 	Held float64 // the same, if the traffic came near their size; otherwise zero
 }
 
+// setPace puts p in force, after a call that was sent at sentAt has passed.
 func (s *State) setPace(now, sentAt Instant, p pace) {
 	p.memory = s.pause.memory()
-	if p.last, p.forgetAt = now, now+p.memory; s.pause.until < sentAt-shortWait {
+	p.last, p.forgetAt = now, now+p.memory
+	if s.pause.until < sentAt-shortWait {
 		p.last += seconds(1 / p.low) // with no pause, the provider's bucket is still empty
 	}
 	s.pace = p
@@ -55,14 +57,20 @@ func (s *State) easeIn(now Instant) {
 func (s *State) afterRun(now, sentAt Instant, limits Limits) bool {
 	p, pause, got := &s.pace, &s.pause, s.traffic.rateUntil(s.pause.until)
 	s.experiment.end()
-	if s.scatter.noise *= 0.9; pause.explained || got == 0 || pause.outlasts(pause.until-min(pause.began, cmp.Or(s.scatter.pending, now)), longestLimit) {
+	s.scatter.noise *= 0.9 // some of it may have been this limit
+	outage := got == 0 || pause.outlasts(pause.until-min(pause.began, cmp.Or(s.scatter.pending, now)), longestLimit)
+	if !outage {
+		s.limitAt = now
+	}
+	if outage || pause.explained {
 		s.easeIn(now)
 		s.decided(now, sentAt)
 		return false
 	}
 	if !p.holds(pause.began) {
-		*p = pace{}
+		*p, s.limitWait = pace{}, 0
 	}
+	s.limitWait = max(s.limitWait, pause.longest)
 	failed := limits.Held
 	if rate := p.rate(pause.began); rate > 0 && (failed == 0 || rate < failed) {
 		failed = rate
@@ -85,11 +93,11 @@ func (s *State) afterRun(now, sentAt Instant, limits Limits) bool {
 		}
 		next = p.next(now, s.safeRate(got, failed, pause.began, pause.length), failed, pause.length, limits)
 	}
-	if next.basis, next.lockout = met, pause.longest; p.basis >= met {
+	next.basis, next.lockout = met, pause.longest
+	if p.basis >= met {
 		next.basis = proved
 	}
 	s.setPace(now, sentAt, next)
-	s.limitAt = now
 	return true
 }
 
@@ -101,7 +109,7 @@ func (s *State) afterRun(now, sentAt Instant, limits Limits) bool {
 // that the same rate fails twice.
 func (s *State) safeRate(got, failed float64, at Instant, length time.Duration) float64 {
 	p, t := &s.pace, s.traffic
-	allowed, trust, floor := failed, 0.5, failed/3
+	allowed, trust, floor := failed, 0.5, failed/3 // trust is how far from got towards failed to start
 	if p.basis > easing {
 		allowed = min(failed, p.low)
 	}

@@ -3,7 +3,6 @@ package learn
 import (
 	"math"
 	"math/bits"
-	"slices"
 )
 
 // A record remembers which of the latest calls were refused, in the order in
@@ -12,8 +11,8 @@ import (
 type record struct {
 	latest  [4]uint64 // bit i is for the call numbered newest-i
 	newest  uint32
-	refused float64 // of about the last thousand calls,
-	calls   float64 // which are these
+	refused float64 // among calls
+	calls   float64 // since the last restart, up to recordMemory
 }
 
 const (
@@ -38,6 +37,7 @@ func (r *record) add(number uint32) {
 	}
 }
 
+// shift ages the record by so many calls.
 func (r *record) shift(by int) {
 	word := func(i int) uint64 {
 		if i < 0 {
@@ -54,7 +54,8 @@ func (r *record) shift(by int) {
 func (r *record) restart(t *Traffic) { *r = record{newest: t.sent} }
 
 // chance returns how likely a call is to be refused for no shared reason, judging
-// by all but the last calls, of which so many were refused. It starts at 10%.
+// by all but the last calls, of which so many were refused. It starts at 10%, and
+// stays between the noise and a quarter.
 func (r *record) chance(refused, calls int, noise float64) float64 {
 	return min(max((max(0, r.refused-float64(refused))+1)/(max(0, r.calls-float64(calls))+10), noise), 0.25)
 }
@@ -86,40 +87,4 @@ func surprise(k, n int, chance float64) float64 {
 		s += float64(n-k) * math.Log((1-share)/(1-chance))
 	}
 	return s
-}
-
-// suspects are the targets and callers that were refused and have not passed
-// since, the latest last.
-type suspects []suspect
-
-type suspect struct {
-	id      uint64
-	strikes int32  // times that it was refused again after others had passed
-	passed  uint32 // the Traffic's count when it was last refused
-}
-
-const maxSuspects = 64
-
-// blame notes a refusal. It reports whether the call's target or caller fails by
-// itself: it keeps being refused while others pass.
-func (s *suspects) blame(who Identity, t *Traffic) (known bool) {
-	for _, id := range [...]uint64{who.Target, who.Caller} {
-		entry := suspect{id: id, passed: t.passed}
-		if i := slices.IndexFunc(*s, func(e suspect) bool { return e.id == id }); i >= 0 {
-			entry = (*s)[i]
-			if entry.passed != t.passed {
-				entry.strikes, entry.passed = entry.strikes+1, t.passed
-			}
-			known = known || entry.strikes >= 2
-			*s = slices.Delete(*s, i, i+1)
-		} else if len(*s) == maxSuspects {
-			*s = slices.Delete(*s, 0, 1)
-		}
-		*s = append(*s, entry)
-	}
-	return known
-}
-
-func (s *suspects) clear(who Identity) {
-	*s = slices.DeleteFunc(*s, func(e suspect) bool { return e.id == who.Target || e.id == who.Caller })
 }

@@ -6,8 +6,8 @@ import "time"
 // refusals. If they come all the same, it cuts deeper. If that does not help
 // either, the cuts are undone, and the refusals are taken for noise.
 type experiment struct {
-	cuts    int
-	before  pace
+	cuts    int     // zero if none is under way
+	before  pace    // the first cut
 	share   float64 // of the calls that were refused before the latest cut
 	began   uint32  // the number of the last call before it
 	refused int     // since
@@ -35,15 +35,17 @@ func (s *State) try(now, sentAt Instant, next pace, share float64, level time.Du
 // observe takes in a refusal. The first that comes after the level stretch ends the experiment.
 func (s *State) observe(now Instant, number uint32) {
 	e, c := &s.experiment, &s.scatter
-	c.noise -= c.noise / float64(int(40)<<min(e.undone, 5)) // so that it is tested again, ever more seldom
+	c.noise -= c.noise / float64(int(40)<<min(e.undone, 5)) // it fades, so that it is tested again, but ever more seldom
 	if e.cuts == 0 || now <= s.pace.start {
 		e.refused++
 		return
 	}
 	calls := e.calls(number)
-	switch e.end(); {
-	case e.refused == 0 && calls*e.share >= 3:
-		if s.pace.basis = proved; calls*c.noise > 3 {
+	e.end()
+	switch {
+	case e.refused == 0 && calls*e.share >= 3: // several were due, and none came
+		s.pace.basis = proved
+		if calls*c.noise > 3 {
 			c.noise, e.undone = 0, 0
 		}
 		e.strays, e.levelCalls = 0, 0
@@ -55,6 +57,7 @@ func (s *State) observe(now Instant, number uint32) {
 	}
 }
 
+// calls counts those from the latest cut up to the given number.
 func (e *experiment) calls(until uint32) float64 { return float64(max(1, int32(until-e.began))) }
 
 // inVain reports whether the latest cut has not stopped the refusals.

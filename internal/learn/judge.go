@@ -31,7 +31,7 @@ type Refusal struct {
 	Scope   Scope
 	Attempt int  // from 1
 	Crowded bool // other calls were waiting already
-	// Explained says that the cause is known, so the pace is not to blame.
+	// Explained says that an outage or a spent meter is the cause, and not the pace.
 	Explained bool
 	// Learn is false to do no more than the provider asks.
 	Learn bool
@@ -43,11 +43,15 @@ func (s *State) Refused(now Instant, r Refusal, call Call) (paused bool) {
 	first := s.refusedAt == 0 || now-s.refusedAt > quietSpell
 	p.on = s.Paused(now)
 	s.refusedAt, s.wide, r.Wait = now, r.Scope == Wider, Believed(r.Wait)
+	// An outage or a spent meter explains one run. If refusals come back, the calls go too fast all the same.
+	r.Explained = r.Explained && !s.findingLimit(now) && !s.pace.holds(now)
 
-	ownFault := r.Scope == Lane && s.suspects.blame(who, s.traffic)
+	ownFault := r.Scope == Lane && r.Learn && s.suspects.blame(who, s.traffic)
 	switch {
-	case r.Scope == Named:
-	case !p.on && r.SentAt < s.decidedAt, ownFault && (!p.on || !r.probe):
+	case r.Scope == Named: // the provider has said whom it concerns
+	case !p.on && r.SentAt < s.decidedAt: // it went before the last decision
+		return false
+	case ownFault && (!p.on || !r.probe):
 		return false
 	case s.inFlight.explains():
 		s.decidedAt = now
@@ -55,7 +59,8 @@ func (s *State) Refused(now Instant, r Refusal, call Call) (paused bool) {
 	}
 	chance, run := s.weigh(now, r)
 	if !p.on {
-		if paused = run || r.Scope == Named || first && r.Scope == Lane; !paused {
+		// With no learning no pace will follow, so pauses are the only brake.
+		if paused = run || r.Scope == Named || !r.Learn || first && r.Scope == Lane; !paused {
 			return false
 		}
 		p.begin(now, r, chance, s.traffic)
@@ -64,8 +69,9 @@ func (s *State) Refused(now Instant, r Refusal, call Call) (paused bool) {
 		r.Attempt, r.Wait = max(r.Attempt, 2), min(r.Wait, p.wait)
 	}
 	p.run, p.explained = p.run || run, p.explained || r.Explained || !r.Learn
-	if p.refused(now, r, who, s.traffic); p.run && r.probe && r.Learn && s.inFlight.suspect(s.traffic) {
-		p.on = false
+	p.refused(now, r, who, s.traffic)
+	if p.run && r.probe && r.Learn && s.inFlight.suspect(s.traffic) {
+		p.on = false // the cap takes its place
 		s.decided(now, now)
 	}
 	return paused
@@ -82,10 +88,10 @@ func (s *State) weigh(now Instant, r Refusal) (chance float64, run bool) {
 	}
 	if r.Learn && !r.Explained && (!s.wide || r.Wait <= shortWait) {
 		s.observe(now, r.number)
-		s.scatter.add(now, r, r.Wait <= shortWait || s.pace.basis == proved || s.findingLimit(now))
+		s.scatter.add(now, r, s.mayBeLimit(now, r.Wait))
 		s.stalls.waitUntil = now + r.Wait
 	}
-	least := 2
+	least := 2 // refusals in a run
 	if s.wide {
 		least = lanesToWiden
 	}
@@ -93,7 +99,20 @@ func (s *State) weigh(now Instant, r Refusal) (chance float64, run bool) {
 	return s.record.run(least, s.scatter.noise)
 }
 
-// Passed is what a call that passed has led to.
+// mayBeLimit reports whether a refusal that stated this wait can come from a limit
+// that is passing other calls. A long wait can only where runs have stated one like it.
+func (s *State) mayBeLimit(now Instant, wait time.Duration) bool {
+	return wait <= shortWait || wait <= 2*s.limitWait && (s.pace.basis == proved || s.findingLimit(now))
+}
+
+// Pass is one call that was not refused.
+type Pass struct {
+	Sending
+	SentAt  Instant
+	Attempt int // from 1
+}
+
+// Passed is what a Pass has led to.
 type Passed struct {
 	Resumed   bool
 	Recovered bool // from a long time in which the lane accepted nothing
@@ -101,14 +120,21 @@ type Passed struct {
 }
 
 // Passed takes in a call that was not refused, after [Traffic.Pass].
-func (s *State) Passed(now Instant, sending Sending, sentAt Instant, call Call, limits func() Limits) (news Passed) {
+func (s *State) Passed(now Instant, pass Pass, call Call, limits func() Limits) (news Passed) {
+	sending, sentAt := pass.Sending, pass.SentAt
 	s.meters.passed(sentAt, call)
 	s.inFlight.passed()
-	if s.patience.hopeless = false; sending.late && !s.scatter.noisy() && s.record.chance(0, 0, 0) > mostNoise {
-		s.limitAt = now
+	s.ramp.passes++
+	s.patience.hopeless = false
+	if sending.late { // so the call was not to blame
+		s.patience.noRoomUntil = 0
+		if !s.scatter.noisy() && s.record.chance(0, 0, 0) > mostNoise {
+			s.limitAt = now
+		}
 	}
 	if len(s.suspects) > 0 {
-		if s.suspects.clear(call.Identity()); now-s.refusedAt > quietSpell {
+		s.suspects.clear(call.Identity())
+		if now-s.refusedAt > quietSpell {
 			s.suspects = nil
 		}
 	}
@@ -117,14 +143,14 @@ func (s *State) Passed(now Instant, sending Sending, sentAt Instant, call Call, 
 			return news
 		}
 		if p.run {
-			return Passed{true, p.length > longStall, s.afterRun(now, sentAt, limits())}
+			return Passed{Resumed: true, Recovered: p.length > longStall, Paced: s.afterRun(now, sentAt, limits())}
 		}
 		if p.length > 0 && (p.refusals > 1 || !limits().Any) {
 			s.easeIn(now)
 		}
 	}
 	if s.scatter.pending != 0 && sentAt >= s.scatter.pending {
-		news.Paced = s.afterScatter(now, sentAt, limits())
+		news.Paced = s.afterScatter(now, sentAt, pass.Attempt > 1, limits())
 	}
 	return news
 }

@@ -26,9 +26,10 @@ type stall struct {
 }
 
 // add takes in the first pass after a refusal, and reports whether the lane had stalled.
-func (s *stalls) add(calls int, refusedAt, sentAt Instant) bool {
+// A lock-out ends for the refused call too, so one that never passed was itself to blame.
+func (s *stalls) add(calls int, refusedAt, sentAt Instant, resent bool) bool {
 	s.before, s.last = s.last, stall{calls: calls, sending: max(refusedAt-s.resumed, time.Millisecond)}
-	if s.resumed = sentAt; sentAt >= max(refusedAt+longStall, s.waitUntil) && calls >= leastBeforeStall {
+	if s.resumed = sentAt; resent && sentAt >= max(refusedAt+longStall, s.waitUntil) && calls >= leastBeforeStall {
 		s.last.idle = sentAt - refusedAt
 	}
 	return s.last.idle > 0
@@ -54,6 +55,10 @@ func (s *State) afterLockout(now, refusedAt, sentAt Instant) bool {
 		next := p.next(now, s.safeRate(got, failed, refusedAt, last.idle), failed, last.idle, Limits{})
 		next.lockout = last.idle
 		s.setPace(now, sentAt, next)
+	case p.lockout > 0 && p.basis == guessed && last.calls <= s.stalls.before.calls: // it has not, so these are strays
+		s.experiment.end()
+		s.pace, s.stalls.last = pace{}, stall{}
+		return false
 	case cuts >= 2:
 		return s.undo(now)
 	default:

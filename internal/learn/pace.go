@@ -15,9 +15,9 @@ type pace struct {
 	lockout time.Duration // the wait that came with it, where that may be a lock-out
 	credit  time.Duration // how much idle time later calls may make up for
 
-	last     Instant // when the last call was due
-	defiedAt Instant // when one last went before it was due
-	memory   time.Duration
+	last     Instant       // when the last call was due
+	defiedAt Instant       // when one last went before it was due
+	memory   time.Duration // how long it lasts once it holds no call back
 	forgetAt Instant
 }
 
@@ -86,7 +86,8 @@ func (p *pace) sent(now Instant) {
 	if now < p.last+2*gap { // a pace that holds nothing back fades
 		p.forgetAt = now + max(p.memory, 2*gap)
 	}
-	if p.last = max(min(p.last+gap, now), now-max(lateness, p.credit)); rate > 100*p.high {
+	p.last = max(min(p.last+gap, now), now-max(lateness, p.credit))
+	if rate > 100*p.high { // it has climbed out of the way
 		*p = pace{}
 	}
 }

@@ -9,11 +9,15 @@ import (
 // FirstBackoff is the least wait after a throttle that states none.
 const FirstBackoff = 500 * time.Millisecond
 
+// longestRoom is the longest that a lane is held for the last attempt of one call.
+const longestRoom = 5 * time.Second
+
 // patience decides how long a refused call waits by itself. Long waits are a
 // guess too, and are dropped once a call has sat through them in vain.
 type patience struct {
-	vainUntil Instant
-	hopeless  bool // see State.Hopeless
+	vainUntil   Instant // a call has lately been lost after all its waits
+	noRoomUntil Instant // see State.MakeRoom; it is lifted when a call passes late
+	hopeless    bool    // see State.Hopeless
 }
 
 func newBackoff(initial time.Duration, multiplier float64, longest time.Duration) *backoff.ExponentialBackOff {
@@ -26,6 +30,7 @@ func newBackoff(initial time.Duration, multiplier float64, longest time.Duration
 	)
 }
 
+// nth returns the nth of the delays, from 1.
 func nth(n int, delays backoff.BackOff) (wait time.Duration) {
 	for range min(n, 16) {
 		wait = delays.NextBackOff()
@@ -51,19 +56,18 @@ type Retry struct {
 // was stated, or false if another attempt is not worth making.
 func (s *State) Rest(now Instant, r Retry) (time.Duration, bool) {
 	p, stated := &s.patience, Believed(r.Wait)
-	lasting := now - s.pause.began
-	if s.traffic.passed == 0 && s.pause.on && s.pause.agreeing > 1 && (s.pause.caller != 0 || s.pause.agreeing > 3) && (stated == 0 && (r.Left == 0 || now < p.vainUntil) || r.Working && lasting > time.Minute && s.pause.outlasts(lasting, 0)) {
+	if s.refusesEverything() && s.waitedInVain(now, r) {
 		p.hopeless, s.pause.confirmed = true, true
 	}
 	// Where many calls are being refused, one that was lost does not show that waiting is useless.
-	inVain := now < p.vainUntil && !s.Limited(now)
+	inVain := now < p.vainUntil && !s.limited(now)
 	switch {
 	case r.Left == 0 || p.hopeless && s.pause.confirmed:
 		p.vainUntil = now + quietSpell
 		return stated, false
 	case stated > 0 && inVain:
 		return stated, true
-	case stated > 0: // which has been too short before
+	case stated > 0: // from the third refusal on, it has been too short before
 		return max(stated, patient(r.Refusals-1)), true
 	case inVain:
 		return nth(r.Refusals, newBackoff(time.Second, 2, 30*time.Second)), true
@@ -71,8 +75,36 @@ func (s *State) Rest(now Instant, r Retry) (time.Duration, bool) {
 	return patient(r.Refusals), true
 }
 
-// Limited reports whether calls that the lane would accept compete for too little room.
-func (s *State) Limited(now Instant) bool {
+// refusesEverything reports whether the lane has never accepted a call, and has refused
+// several. More are needed of different callers, since each may have a reason of its own.
+func (s *State) refusesEverything() bool {
+	p := &s.pause
+	return s.traffic.passed == 0 && p.on && p.agreeing > 1 && (p.caller != 0 || p.agreeing > 3)
+}
+
+// waitedInVain reports whether a call has used up its attempts with no wait stated, or
+// the pause has far outlasted what was stated although the host works.
+func (s *State) waitedInVain(now Instant, r Retry) bool {
+	lasted := now - s.pause.began
+	return r.Wait <= 0 && (r.Left == 0 || now < s.patience.vainUntil) || r.Working && lasted > time.Minute && s.pause.outlasts(lasted, 0)
+}
+
+// MakeRoom holds the lane for a moment before one of a call's last attempts, so that
+// others do not take its chance.
+func (s *State) MakeRoom(now, attemptAt Instant, r Retry) {
+	switch {
+	case r.Left == 1 && s.limited(now):
+		s.HoldFor(attemptAt-min(max(r.Wait, time.Second), longestRoom), attemptAt)
+	case r.Left <= 2 && r.Refusals > 1 && r.Wait > 0 && now >= s.patience.noRoomUntil:
+		// A wait that is rounded up brings a call back just after others have filled the next
+		// window, every time. It then looks as if it failed by itself, and only room can tell.
+		s.HoldFor(attemptAt-time.Second, attemptAt)
+		s.patience.noRoomUntil = attemptAt + time.Minute
+	}
+}
+
+// limited reports whether calls that the lane would accept compete for too little room.
+func (s *State) limited(now Instant) bool {
 	c := &s.scatter
 	return s.traffic.passed > 0 && (s.pause.on && s.pause.run || s.findingLimit(now) || c.excess > excessToChange && c.share() > mostNoise)
 }
@@ -80,7 +112,7 @@ func (s *State) Limited(now Instant) bool {
 // Hopeless reports whether the lane has never accepted a call, although calls have
 // waited long. Its calls then do not wait: one goes at the end of each pause, once.
 func (s *State) Hopeless(now Instant, call Call) bool {
-	return s.patience.hopeless && s.Paused(now) && s.pause.confirmed && s.pause.binds(call)
+	return s.patience.hopeless && s.pausedFor(now, call)
 }
 
 // BusyWait returns how long a call waits that has been turned away so many times

@@ -14,9 +14,9 @@ const (
 	longestWait  = 25 * time.Hour
 	longestTrust = time.Hour + time.Minute
 
-	// A wait that may concern only the refused call holds its lane in full if it is
-	// no longer than this, or than the second while no calls have been passing.
-	// Otherwise other calls test it, testGap apart.
+	// A wait that may concern only the refused call holds its lane in full if it is no
+	// longer than longestUntested, or longestUntestedCold while no calls have been
+	// passing. Otherwise other calls test it, testGap apart.
 	longestUntested, longestUntestedCold = 5 * time.Second, 2 * time.Minute
 	testGap                              = 500 * time.Millisecond
 	// A wait is confirmed once the time that it is likely to waste is below this.
@@ -32,22 +32,22 @@ type pause struct {
 	run       bool // so many calls were refused that they must have met a limit
 	confirmed bool // the wait is the whole lane's, beyond reasonable doubt
 	explained bool // the pace is not to blame
-	wide      bool
+	wide      bool // it holds many lanes
 	doubted   bool // other calls have been passing
 
 	began       Instant
-	until       Instant // when the next probe may go
-	statedUntil Instant // the end of the provider's wait
-	target      uint64  // which that wait binds while it is not confirmed
-	caller      uint64  // who alone has been refused, so that others may test even a confirmed wait; or zero
-	length      time.Duration
+	until       Instant       // when the next probe may go
+	statedUntil Instant       // the end of the provider's wait
+	target      uint64        // which that wait binds while it is not confirmed
+	caller      uint64        // who alone has been refused, so that others may test even a confirmed wait; or zero
+	length      time.Duration // set when it ends
 
 	wait         time.Duration // the last that was stated
 	longest      time.Duration // of those that agree with it
-	refusals     int
-	agreeing     int     // different calls refused since the last pass
-	chance       float64 // that a call is refused for a reason of its own
-	latest       uint32  // the number of the last call that was refused
+	refusals     int           // since it began
+	agreeing     int           // different calls refused since the last pass
+	chance       float64       // that a call is refused for a reason of its own
+	latest       uint32        // the number of the last call that was refused
 	probeRefused bool
 
 	probeUntil Instant       // set while a probe is out
@@ -76,12 +76,14 @@ func (p *pause) refused(now Instant, r Refusal, who Identity, t *Traffic) {
 		p.latest = r.number
 	}
 	leads := r.probe || p.refusals == 1 // the others were in flight already
-	if p.probeRefused = p.probeRefused || r.probe; r.Attempt == 1 && (leads || !p.wide) {
+	p.probeRefused = p.probeRefused || r.probe
+	if r.Attempt == 1 && (leads || !p.wide) {
 		p.agreeing++
 	}
 	if p.refusals == 1 && r.Scope == Lane && r.Learn {
 		p.caller = who.Caller
 	} else if p.caller != 0 && (p.caller != who.Caller || r.Scope == Named) {
+		// It concerns more than one caller, and that must be confirmed anew.
 		p.caller, p.agreeing, p.confirmed, p.until = 0, min(p.agreeing, 2), false, min(p.until, now+p.untested())
 	}
 	if p.disagrees(r) {
@@ -98,8 +100,9 @@ func (p *pause) refused(now Instant, r Refusal, who Identity, t *Traffic) {
 	}
 	p.confirmed = p.confirmed || p.confirms(r, hold, t)
 	if r.Wait > 0 {
-		if p.statedUntil, p.target = max(p.statedUntil, now+r.Wait), who.Target; who.Opaque && p.doubted || p.wide {
-			p.target = 0
+		p.statedUntil, p.target = max(p.statedUntil, now+r.Wait), who.Target
+		if who.Opaque && p.doubted || p.wide {
+			p.target = 0 // the URL does not say what was refused
 		}
 		if !p.confirmed && (r.Wait > p.untested() || r.Attempt > 1 && p.agreeing <= 1) {
 			hold = min(hold, testGap)
@@ -126,13 +129,14 @@ func (p *pause) confirms(r Refusal, hold time.Duration, t *Traffic) bool {
 	case p.agreeing < 2 || p.agreeing == 2 && r.Wait == 0, !r.probe && t.Flying > 0: // calls in flight may yet pass
 		return false
 	}
-	// The chance starts high, to be slow to see a run. Here it has been seen.
+	// p.chance errs high, so that runs are not seen too soon. A third of it is nearer the truth.
 	return math.Pow(p.chance/3, float64(p.agreeing-1))*float64(hold) <= float64(tolerableWaste)
 }
 
 // binds reports whether the pause, if it is confirmed, is so for the call.
 func (p *pause) binds(call Call) bool { return p.caller == 0 || call.Identity().Caller == p.caller }
 
+// untested returns the longest stated wait that holds the lane in full before it is confirmed.
 func (p *pause) untested() time.Duration {
 	switch {
 	case p.wide:
@@ -163,6 +167,7 @@ func (p *pause) passed(now Instant, s Sending, call Call) (ended bool) {
 	return ended
 }
 
+// sent reports whether a call that goes now is a probe.
 func (p *pause) sent(now Instant) (probe bool) {
 	if !p.on {
 		return false

@@ -32,7 +32,7 @@ type scatter struct {
 	from        Instant // when the first was sent
 	clean       int     // calls between the last and the one before
 
-	pending Instant // when a refusal came, until a later call passes
+	pending Instant // when a refusal came; zero again once a later call has passed
 }
 
 func (c *scatter) restart(t *Traffic) { c.excess, c.last, c.pending = 0, t.sent, 0 }
@@ -58,19 +58,20 @@ func (c *scatter) noisy() bool { return c.noise > leastNoise }
 
 func (c *scatter) calls() float64 { return float64(int32(c.last - c.first)) }
 
-// share returns that of the calls which were refused beyond the noise. A small sample counts for less.
+// share returns the share of calls that were refused beyond the noise. A small sample counts for less.
 func (c *scatter) share() float64 { return max(float64(c.refused-1)/(c.calls()+10)-c.noise, 0.01) }
 
 // afterScatter runs when a call has passed that was sent after a refusal. It
 // reports whether it has set a new pace.
-func (s *State) afterScatter(now, sentAt Instant, limits Limits) bool {
+func (s *State) afterScatter(now, sentAt Instant, resent bool, limits Limits) bool {
 	c, p := &s.scatter, &s.pace
 	refusedAt := c.pending
-	if c.pending = 0; !p.holds(refusedAt) {
+	c.pending = 0
+	if !p.holds(refusedAt) {
 		s.experiment.end()
 		*p = p.easingOnly()
 	}
-	if s.stalls.add(c.clean, refusedAt, sentAt) && !c.noisy() && s.mayBeLockedOut(limits) {
+	if s.stalls.add(c.clean, refusedAt, sentAt, resent) && !c.noisy() && s.mayBeLockedOut(limits) {
 		return s.afterLockout(now, refusedAt, sentAt)
 	}
 	rate := p.rate(refusedAt)
@@ -109,7 +110,8 @@ func (s *State) overrunRate(refusedAt Instant, limits Limits) (rate float64, ove
 	needed := excessToStart
 	switch {
 	case s.experiment.cuts == 0 && (p.basis < proved || !paced) && (limits.Any || s.wide) && c.share() < 0.2:
-		if needed = excessToDoubt; sending < 0.6*limits.Rate {
+		needed = excessToDoubt
+		if sending < 0.6*limits.Rate {
 			return 0, false // the calls are too few to be overrunning anything near the rule
 		}
 	case paced && !c.noisy():
