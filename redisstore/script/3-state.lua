@@ -2,7 +2,7 @@
 
 local BUCKET, COUNTER, SLOTS = 1, 3, 4 -- shapes; 2 is a plain window
 
--- A budget is an array. docs/stores.md describes it, and its layout must not change.
+-- A budget is an array. docs/stored-formats.md describes it, and its layout must not change.
 local SHAPE = 1 -- that it was last kept as
 local PAUSED_UNTIL = 2
 local DEFICIT, DATED = 3, 4 -- a bucket's missing units, and as of when
