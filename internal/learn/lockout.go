@@ -40,7 +40,8 @@ func (s *stalls) add(calls int, refusedAt, sentAt Instant, resent bool) bool {
 func (s *State) mayBeLockedOut(limits Limits) bool {
 	last, before := s.stalls.last, s.stalls.before
 	regular := 30*max(last.calls-before.calls, before.calls-last.calls) <= last.calls
-	return !s.wide && (s.pace.lockout > 0 || before.idle > 0 && (!limits.Any || regular))
+	measured := before.sending > 0 // nothing says when the calls before the first stall began
+	return !s.wide && measured && (s.pace.lockout > 0 || before.idle > 0 && (!limits.Any || regular))
 }
 
 // afterLockout acts on such a stall, and reports whether it has set a new pace.
