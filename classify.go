@@ -84,9 +84,9 @@ func (r *Reply) Body(n int) []byte {
 	return httpbody.Decompress(r.Header, start, n)
 }
 
-// shelve frees the response's connection. It returns the response with its body
+// keepInMemory frees the response's connection. It returns the response with its body
 // in memory, or nil if the body is too long or too slow for that.
-func (r *Reply) shelve() *http.Response {
+func (r *Reply) keepInMemory() *http.Response {
 	resp := r.response
 	body, whole := r.body.Start(r.Call.Request.Context(), resp, httpbody.MaxPeek)
 	r.discard()

@@ -39,11 +39,11 @@ func (c *call) fillReceipts() {
 	for _, r := range c.options.receipts {
 		r.mu.Lock()
 		r.last, r.kind, r.host = s.Settled, Kind(s.Kind), cmp.Or(s.Destination, r.host)
-		r.attempts += s.Attempts - c.receipted.Attempts
-		r.waited += s.Waited - c.receipted.Waited
+		r.attempts += s.Attempts - c.inReceipts.Attempts
+		r.waited += s.Waited - c.inReceipts.Waited
 		r.mu.Unlock()
 	}
-	c.receipted = s
+	c.inReceipts = s
 }
 
 // Correct says that the last attempt really cost n in the given unit, as when a

@@ -99,7 +99,7 @@ func (c *call) rescheduled(err error) error {
 // book returns the call's time, and tells its receipts.
 func (c *call) book(retryAt time.Time) time.Time {
 	var forbidden []hours.Span
-	for _, r := range c.curfews {
+	for _, r := range c.timedForbids {
 		forbidden = append(forbidden, r.During.span)
 	}
 	return c.engine.Reschedule(retryAt, forbidden, c.bookings)
@@ -128,10 +128,10 @@ func withTime(own, refusal error) error {
 	return own
 }
 
-// curfewRefusal returns the refusal of a call that is forbidden at this hour, or nil.
-func (c *call) curfewRefusal() *engine.Refusal {
+// forbiddenNow returns the refusal of a call that is forbidden at this hour, or nil.
+func (c *call) forbiddenNow() *engine.Refusal {
 	now := engine.Instant(time.Now().UnixNano())
-	for _, r := range c.curfews {
+	for _, r := range c.timedForbids {
 		if end := r.During.span.End(now); end > now {
 			refusal := c.engine.Refusal(ErrNotInPlan, &r.budgets)
 			refusal.RetryAt = time.Unix(0, int64(end))

@@ -79,8 +79,8 @@ func (c *call) deliver(settled *engine.Settled, atEnd func([]byte) Verdict) *htt
 func (c *call) giveUp(err error) (*http.Response, error) {
 	refusal, refused := errors.AsType[*Error](err)
 	switch {
-	case refused && c.shelved != nil && !c.hidesThrottles():
-		return c.shelved, nil
+	case refused && c.lastThrottle != nil && !c.hidesThrottles():
+		return c.lastThrottle, nil
 	case refused && c.policy.refuseAs429:
 		return refusal.response(c.Request), nil
 	}

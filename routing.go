@@ -15,7 +15,7 @@ func (c *call) route() *engine.Refusal {
 	d, host := c.transport.hosts.Load().Find(req.URL.Host)
 	p := d.policy.Load()
 	c.policy, c.host, c.body.Max, c.exempt = p, host, p.maxBody, false
-	c.curfews, c.chosen = c.curfews[:0], [2]choice{}
+	c.timedForbids, c.chosen = c.timedForbids[:0], [2]choice{}
 	c.forgetKeys()
 	c.who.forget()
 	c.engine.Route(d.Destination, &p.Policy, host)
@@ -50,8 +50,8 @@ func (c *call) route() *engine.Refusal {
 		caller = c.caller(c.transport.hash, hostID)
 	}
 	c.engine.AddScopes(hostID, pl.id, caller)
-	if len(c.curfews) > 0 {
-		return c.curfewRefusal()
+	if len(c.timedForbids) > 0 {
+		return c.forbiddenNow()
 	}
 	return nil
 }
@@ -63,7 +63,7 @@ func (c *call) apply(r *rule) *engine.Refusal {
 	}
 	if !r.limits() {
 		if r.Forbid && c.options.reschedule && r.During.span.Zone != nil {
-			c.curfews = append(c.curfews, r) // a time to come back needs the other rules too
+			c.timedForbids = append(c.timedForbids, r) // a time to come back needs the other rules too
 			return nil
 		}
 		if !r.During.span.Includes(engine.Instant(time.Now().UnixNano())) {

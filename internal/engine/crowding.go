@@ -15,7 +15,7 @@ func (c *Call) countHost(change int) {
 // Hosts that share no budget are counted apart, so that none crowds out another.
 func (w *waiter) enforceMaxQueue(now Instant) {
 	c, d := w.call, w.call.dest
-	for !d.regrouping() {
+	for !d.awaitsRerouted() {
 		waiting := int(d.total.Waiting)
 		if c.policy.hostsApart {
 			waiting = d.waitingByHost[c.host]

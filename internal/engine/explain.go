@@ -102,7 +102,7 @@ func (w *waiter) explain(queued []int64, now Instant) (h hold) {
 	for i := range c.charges {
 		ch := &c.charges[i]
 		at := c.placeOf(ch)
-		if now < d.orderedUntil {
+		if now < d.operatorPausesEnd {
 			p := d.operatorPause(c.scopeOf(ch))
 			consider(CausePause, Configured, p.Scope, p.Until)
 		}
@@ -207,7 +207,7 @@ func (p *Paused) add(s Source) {
 // eachPause visits the pauses in force. It needs the lock, and gives it up between batches.
 func (d *Destination) eachPause(visit func(hold)) {
 	step := 0
-	for s, until := range d.ordered {
+	for s, until := range d.operatorPauses {
 		if step++; until > d.yieldLock(step) {
 			visit(hold{CausePause, Configured, s, until})
 		}

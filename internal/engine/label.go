@@ -47,9 +47,9 @@ func (r *Rule) Label(key, label uint64) {
 	r.open(key, now).label = label
 }
 
-// fileLessons makes what an answer has taught easy to find: the gates that are
+// indexLessons makes what an answer has taught easy to find: the gates that are
 // paused, and the budgets behind a lane.
-func (a *attempt) fileLessons(now Instant) {
+func (a *attempt) indexLessons(now Instant) {
 	lane := a.charges[a.lane].gate
 	for i := range a.charges {
 		ch := &a.charges[i]

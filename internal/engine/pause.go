@@ -41,8 +41,8 @@ func (t Target) scope() control.Scope {
 func (d *Destination) Pause(ctx context.Context, t Target, length time.Duration) error {
 	return d.command(ctx, t, func(now Instant) error {
 		c := control.Command{Scope: t.scope(), Until: now + min(length, control.Longest)}
-		pauses := d.ordered.After(now, c)
-		if len(pauses) > max(control.MaxPauses, len(d.ordered)) && c.Key != 0 {
+		pauses := d.operatorPauses.After(now, c)
+		if len(pauses) > max(control.MaxPauses, len(d.operatorPauses)) && c.Key != 0 {
 			return errTooManyPauses
 		}
 		if d.link != nil {
@@ -62,7 +62,7 @@ func (d *Destination) Resume(ctx context.Context, t Target) error {
 			d.link.Command(c)
 			d.liftInStore(t, now)
 		}
-		d.applyPauses(d.ordered.After(now, c), []control.Scope{c.Scope}, now)
+		d.applyPauses(d.operatorPauses.After(now, c), []control.Scope{c.Scope}, now)
 		return nil
 	})
 }
@@ -108,18 +108,18 @@ func (o linkOwner) Commanded(pauses control.Pauses, resumed []control.Scope, now
 
 // applyPauses puts the operator's pauses in force, and ends the provider's in the resumed scopes.
 func (d *Destination) applyPauses(pauses control.Pauses, resumed []control.Scope, now Instant) {
-	changed := len(resumed) > 0 || len(pauses) != len(d.ordered)
+	changed := len(resumed) > 0 || len(pauses) != len(d.operatorPauses)
 	for _, s := range resumed {
 		d.announce(s, Event{Kind: EventResume})
 		d.endPauses(s, now)
 	}
 	for s, until := range pauses {
 		// An end that has been through the store has moved by the network's delay.
-		if changed = changed || until != d.ordered[s]; (until - d.ordered[s]).Abs() > link.Heartbeat {
+		if changed = changed || until != d.operatorPauses[s]; (until - d.operatorPauses[s]).Abs() > link.Heartbeat {
 			d.announce(s, Event{Kind: EventPause, Wait: until - now})
 		}
 	}
-	if d.ordered, d.orderedUntil = pauses, pauses.LastEnd(); !changed {
+	if d.operatorPauses, d.operatorPausesEnd = pauses, pauses.LastEnd(); !changed {
 		return
 	}
 	if d.link != nil {
@@ -190,7 +190,7 @@ func (a *attempt) scopeOf(ch *charge) control.Scope {
 func (d *Destination) operatorPause(s control.Scope) (longest control.Command) {
 	for _, host := range [...]string{s.Host, ""} {
 		for _, wider := range [...]control.Scope{{Host: host}, {Host: host, Rule: s.Rule}, {Host: host, Rule: s.Rule, Key: s.Key}} {
-			if until := d.ordered[wider]; until > longest.Until {
+			if until := d.operatorPauses[wider]; until > longest.Until {
 				longest = control.Command{Scope: wider, Until: until}
 			}
 		}
@@ -204,7 +204,7 @@ func (c *Call) pausedAt(i int) (until Instant) {
 	d := c.dest
 	if i != c.lane {
 		if s := c.scopeOf(&c.charges[i]); s.Rule != "" {
-			until = max(d.ordered[control.Scope{Rule: s.Rule}], d.ordered[control.Scope{Rule: s.Rule, Key: s.Key}])
+			until = max(d.operatorPauses[control.Scope{Rule: s.Rule}], d.operatorPauses[control.Scope{Rule: s.Rule, Key: s.Key}])
 		}
 		return until
 	}
@@ -213,7 +213,7 @@ func (c *Call) pausedAt(i int) (until Instant) {
 		if j == i {
 			until = max(until, d.operatorPause(s).Until)
 		} else if s.Host != "" {
-			until = max(until, d.ordered[control.Scope{Host: s.Host, Rule: s.Rule}], d.ordered[s])
+			until = max(until, d.operatorPauses[control.Scope{Host: s.Host, Rule: s.Rule}], d.operatorPauses[s])
 		}
 	}
 	return until
@@ -221,7 +221,7 @@ func (c *Call) pausedAt(i int) (until Instant) {
 
 // isPaused reports whether an operator's pause holds the call. Its gates may be closed.
 func (c *Call) isPaused(now Instant) bool {
-	if now >= c.dest.orderedUntil || slices.ContainsFunc(c.charges, func(ch charge) bool { return ch.gate == nil }) {
+	if now >= c.dest.operatorPausesEnd || slices.ContainsFunc(c.charges, func(ch charge) bool { return ch.gate == nil }) {
 		return false
 	}
 	for i := range c.charges {

@@ -121,7 +121,7 @@ func (d *Destination) Enforce(p *Policy, publish func()) {
 func (d *Destination) reroute(concerns func(*Call) bool, now Instant) {
 	for _, w := range d.waiters() {
 		if w.waiting() && concerns(w.call) { // one that the store sends back is routed again then
-			d.regroup(1, now)
+			d.holdForRerouted(1, now)
 			w.dismiss(ErrRerouted, now)
 		}
 	}

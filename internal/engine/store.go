@@ -119,7 +119,7 @@ func (w *waiter) Withdrawn(why link.Setback, now Instant) {
 		refusal.ByDeadline = w.byContext
 		w.fail(refusal)
 	case c.outdated():
-		d.regroup(1, now)
+		d.holdForRerouted(1, now)
 		w.end(ErrRerouted)
 	default:
 		w.HadTurn = true
