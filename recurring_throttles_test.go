@@ -50,11 +50,23 @@ func TestLimitThatNoRuleStatesLosesNothing(t *testing.T) {
 
 // The refused call is back a round trip after the others have filled the next window.
 func TestCallIsNotLastInEveryWindow(t *testing.T) {
-	api := enforced(throttletest.FixedWindowFromFirstCall(4, 5*sec))
-	against(t, withLimit(budget.SlidingWindow(5, 5*sec)), api, func(r *rig) {
-		var y tally
-		r.workOff(200, 10, func(i int) { y.get(r, item(i)) })
-		y.wantAllBy(r, 320*sec)
+	api := enforced(throttletest.FixedWindowFromFirstCall(5, 5*sec), throttletest.Outage(0, ms)) // which uses up the pause for a first refusal
+	api.Limits = append(api.Limits, throttletest.Limit{Algorithm: throttletest.FixedWindowFromFirstCall(4, 5*sec), From: time.Minute})
+	for range 100 { // the scheduler orders calls that go at one instant
+		against(t, withLimit(budget.SlidingWindow(5, 5*sec)), api, func(r *rig) {
+			var y tally
+			r.workOff(200, 10, func(i int) { y.get(r, item(i)) })
+			y.wantAllBy(r, 320*sec)
+		})
+	}
+}
+
+func TestRoomForAnotherCallRefusesNone(t *testing.T) {
+	against(t, throttle.Config{}, faulty(stuckJob), func(r *rig) {
+		r.wantPasses(bg, "/status", 100, 100)
+		r.begin(bg, "/jobs/7")
+		time.Sleep(2 * sec)
+		r.wantPasses(bg, "/status", 400, 400)
 	})
 }
 

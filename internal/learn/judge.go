@@ -127,7 +127,7 @@ func (s *State) Passed(now Instant, pass Pass, call Call, limits func() Limits) 
 	s.ramp.passes++
 	s.patience.hopeless = false
 	if sending.late { // so the call was not to blame
-		s.patience.noRoomUntil = 0
+		s.room.nextTry = 0
 		if !s.scatter.noisy() && s.record.chance(0, 0, 0) > mostNoise {
 			s.limitAt = now
 		}

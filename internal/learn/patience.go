@@ -9,15 +9,11 @@ import (
 // FirstBackoff is the least wait after a throttle that states none.
 const FirstBackoff = 500 * time.Millisecond
 
-// longestRoom is the longest that a lane is held for the last attempt of one call.
-const longestRoom = 5 * time.Second
-
 // patience decides how long a refused call waits by itself. Long waits are a
 // guess too, and are dropped once a call has sat through them in vain.
 type patience struct {
-	vainUntil   Instant // a call has lately been lost after all its waits
-	noRoomUntil Instant // see State.MakeRoom; it is lifted when a call passes late
-	hopeless    bool    // see State.Hopeless
+	vainUntil Instant // a call has lately been lost after all its waits
+	hopeless  bool    // see State.Hopeless
 }
 
 func newBackoff(initial time.Duration, multiplier float64, longest time.Duration) *backoff.ExponentialBackOff {
@@ -87,20 +83,6 @@ func (s *State) refusesEverything() bool {
 func (s *State) waitedInVain(now Instant, r Retry) bool {
 	lasted := now - s.pause.began
 	return r.Wait <= 0 && (r.Left == 0 || now < s.patience.vainUntil) || r.Working && lasted > time.Minute && s.pause.outlasts(lasted, 0)
-}
-
-// MakeRoom holds the lane for a moment before one of a call's last attempts, so that
-// others do not take its chance.
-func (s *State) MakeRoom(now, attemptAt Instant, r Retry) {
-	switch {
-	case r.Left == 1 && s.limited(now):
-		s.HoldFor(attemptAt-min(max(r.Wait, time.Second), longestRoom), attemptAt)
-	case r.Left <= 2 && r.Refusals > 1 && r.Wait > 0 && now >= s.patience.noRoomUntil:
-		// A wait that is rounded up brings a call back just after others have filled the next
-		// window, every time. It then looks as if it failed by itself, and only room can tell.
-		s.HoldFor(attemptAt-time.Second, attemptAt)
-		s.patience.noRoomUntil = attemptAt + time.Minute
-	}
 }
 
 // limited reports whether calls that the lane would accept compete for too little room.
