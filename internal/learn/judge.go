@@ -128,7 +128,8 @@ func (s *State) Passed(now Instant, pass Pass, call Call, limits func() Limits) 
 	s.patience.hopeless = false
 	if sending.late { // so the call was not to blame
 		s.room.nextTry = 0
-		if !s.scatter.noisy() && s.record.chance(0, 0, 0) > mostNoise {
+		// An experiment must be left to fail, or strays would cut the pace again and again.
+		if s.experiment.cuts == 0 && !s.scatter.noisy() && s.record.chance(0, 0, 0) > mostNoise {
 			s.limitAt = now
 		}
 	}
