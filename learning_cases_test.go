@@ -1,6 +1,7 @@
 package throttle_test
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -35,6 +36,22 @@ func enforced(a throttletest.Algorithm, faults ...throttletest.Fault) throttlete
 
 func faulty(faults ...throttletest.Fault) throttletest.Config {
 	return throttletest.Config{Faults: faults}
+}
+
+// straysByURL is Strays with a seed for each URL, so that a call's luck does not depend on
+// which goroutine runs first. Five strays in a row would lose a call with any client.
+func straysByURL(share float64) throttletest.Fault {
+	var mu sync.Mutex
+	luck := map[string]*rand.Rand{}
+	return throttletest.Poisoned(func(req *http.Request) bool {
+		mu.Lock()
+		defer mu.Unlock()
+		url := req.URL.String()
+		if luck[url] == nil {
+			luck[url] = rand.New(rand.NewChaCha8(sha256.Sum256([]byte(url))))
+		}
+		return luck[url].Float64() < share
+	})
 }
 
 // A tally is what came of the calls that should pass.
@@ -169,7 +186,7 @@ func TestRightRuleKeepsItsSpeed(t *testing.T) {
 		},
 		// The attempts take 44 s, and an unlucky call near the end adds its waits.
 		"10% strays": {
-			cfg: withLimit(budget.TokenBucket(100, sec, 100)), api: enforced(throttletest.TokenBucket(100, sec, 100), throttletest.Strays(0.1).RetryAfter(sec)),
+			cfg: withLimit(budget.TokenBucket(100, sec, 100)), api: enforced(throttletest.TokenBucket(100, sec, 100), straysByURL(0.1).RetryAfter(sec)),
 			calls: 4000, workers: 200, within: 65 * sec,
 		},
 		"a span does not outrank the response's reset": {api: byTheMinute, calls: 40, workers: 1, within: 15 * sec},
