@@ -383,3 +383,13 @@ func TestLastAttemptWaitsForTheRulesReset(t *testing.T) {
 		y.wantAllBy(r, reset+5*sec)
 	})
 }
+
+func TestBadFirstCallAndShortOutageLoseNoBacklog(t *testing.T) {
+	api := faulty(stuckJob.RetryAfter(5*sec), throttletest.Outage(23*sec, 43*sec))
+	against(t, throttle.Config{}, api, func(r *rig) {
+		r.get(bg, "/jobs/7")
+		var y tally
+		r.workOff(100, 1, func(i int) { y.get(r, item(i)) })
+		y.wantAllBy(r, 3*time.Minute)
+	})
+}

@@ -78,11 +78,11 @@ func (s *State) refusesEverything() bool {
 	return s.traffic.passed == 0 && p.on && p.agreeing > 1 && (p.caller != 0 || p.agreeing > 3)
 }
 
-// waitedInVain reports whether a call has used up its attempts with no wait stated, or
-// the pause has far outlasted what was stated although the host works.
+// waitedInVain reports whether the pause has lasted a minute, and either a call has used up its
+// attempts with no wait stated, or it has far outlasted what was stated although the host works.
 func (s *State) waitedInVain(now Instant, r Retry) bool {
 	lasted := now - s.pause.began
-	return r.Wait <= 0 && (r.Left == 0 || now < s.patience.vainUntil) || r.Working && lasted > time.Minute && s.pause.outlasts(lasted, 0)
+	return lasted > time.Minute && (r.Wait <= 0 && (r.Left == 0 || now < s.patience.vainUntil) || r.Working && s.pause.outlasts(lasted, 0))
 }
 
 // limited reports whether calls that the lane would accept compete for too little room.
