@@ -393,3 +393,22 @@ func TestBadFirstCallAndShortOutageLoseNoBacklog(t *testing.T) {
 		y.wantAllBy(r, 3*time.Minute)
 	})
 }
+
+func TestShortWindowWithAResetInWholeSeconds(t *testing.T) {
+	for _, window := range []time.Duration{sec, 2 * sec} {
+		for phase := 100 * ms; phase < sec; phase += 200 * ms {
+			t.Run(fmt.Sprint(window, " from ", phase), func(t *testing.T) {
+				api := enforced(throttletest.FixedWindow(20, window).AtPhase(phase))
+				api.Headers = throttletest.XRateLimit
+				against(t, throttle.Config{}, api, func(r *rig) {
+					var y tally
+					r.workOff(2000, 30, func(i int) { y.get(r, item(i)) })
+					y.wantAllBy(r, 100*(window+(window-sec)+300*ms))
+					if n := r.Stats().Destinations[0].Throttled; n > 40 { // the first burst, the tests of the meter, and one window
+						t.Errorf("%d calls were throttled in 100 windows", n)
+					}
+				})
+			})
+		}
+	}
+}

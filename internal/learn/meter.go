@@ -25,6 +25,7 @@ type meter struct {
 	lastSent, reportedAt Instant
 	longest              time.Duration // of the resets reported, so no more than the window
 	scouted              bool          // a call has gone since resetAt
+	tooSoon              int           // evidence that its window is longer than a second
 	moves                int           // times in a row that the reset moved on before it came, as a bucket's does
 
 	trust
@@ -96,8 +97,24 @@ func (q *meter) reportBucket(now Instant, r *Report) {
 	q.forgetAt = now + min(r.Reset+time.Minute, longestTrust)
 }
 
+// untilReset returns the reported time to the reset. In whole seconds, the end of a one-second
+// window often reads as two seconds away, which would halve the rate. So a meter that is
+// spent again and again, and never says more, is tried after one second until that keeps failing.
+func (q *meter) untilReset(r *Report) time.Duration {
+	const proof = 4
+	if !r.Coarse || q.earned < 2 || q.tooSoon >= proof || max(q.longest, r.Reset) > 2*time.Second {
+		return min(r.Reset, longestTrust)
+	}
+	if r.SentAt >= q.resetAt && r.Throttled {
+		q.tooSoon += 2
+	} else if r.SentAt >= q.resetAt {
+		q.tooSoon = max(0, q.tooSoon-1)
+	}
+	return min(r.Reset, time.Second)
+}
+
 func (q *meter) reportWindow(now Instant, r *Report) (sameWindow bool) {
-	reset, blur := min(r.Reset, longestTrust), 100*time.Millisecond
+	reset, blur := q.untilReset(r), 100*time.Millisecond
 	if r.Coarse || reset == 0 {
 		blur = coarseBlur
 	}
