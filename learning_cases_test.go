@@ -412,3 +412,16 @@ func TestShortWindowWithAResetInWholeSeconds(t *testing.T) {
 		}
 	}
 }
+
+func TestCallerWhoStartsInAnOutageKeepsItsAttempts(t *testing.T) {
+	against(t, throttle.Config{}, faulty(throttletest.Outage(sec, 10*time.Minute).RetryAfter(5*sec)), func(r *rig) {
+		r.get(throttle.WithTenant(bg, "early"), item(0))
+		r.sleepUntil(2 * sec)
+		for i := 1; r.elapsed() < 9*time.Minute; i++ {
+			ctx, receipt := throttle.WithReceipt(throttle.WithTenant(bg, "late"))
+			if r.get(ctx, item(i)); receipt.Attempts() != 5 {
+				r.Fatalf("call %d had %d attempts", i, receipt.Attempts())
+			}
+		}
+	})
+}

@@ -44,8 +44,8 @@ type Retry struct {
 	Refusals int           // so far
 	Left     int           // attempts
 	Wait     time.Duration // what the provider stated; zero if it did not
-	// Working says that the host has accepted some call.
-	Working bool
+	// HostPassedAt is when the host last accepted a call of any lane, or zero.
+	HostPassedAt Instant
 }
 
 // Rest returns how long the call should wait by itself, which is never less than
@@ -80,9 +80,13 @@ func (s *State) refusesEverything() bool {
 
 // waitedInVain reports whether the pause has lasted a minute, and either a call has used up its
 // attempts with no wait stated, or it has far outlasted what was stated although the host works.
+// A host that used to work, and has passed nothing since, is in an outage that will end.
 func (s *State) waitedInVain(now Instant, r Retry) bool {
-	lasted := now - s.pause.began
-	return lasted > time.Minute && (r.Wait <= 0 && (r.Left == 0 || now < s.patience.vainUntil) || r.Working && s.pause.outlasts(lasted, 0))
+	lasted, works := now-s.pause.began, r.HostPassedAt > s.pause.began
+	if lasted <= time.Minute || r.HostPassedAt != 0 && !works {
+		return false
+	}
+	return r.Wait <= 0 && (r.Left == 0 || now < s.patience.vainUntil) || works && s.pause.outlasts(lasted, 0)
 }
 
 // limited reports whether calls that the lane would accept compete for too little room.
