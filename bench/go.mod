@@ -19,7 +19,7 @@ require (
 	github.com/riverqueue/river v0.51.2
 	github.com/riverqueue/river/riverdriver/riversqlite v0.51.2
 	github.com/riverqueue/river/rivertype v0.51.2
-	github.com/throttle/throttle v0.0.0-20270102113645-1231d73da2cc
+	github.com/throttle/throttle v0.0.0-20270102121940-6e85b63df5b7
 	github.com/sideshow/apns2 v0.25.0
 	github.com/slack-go/slack v0.36.0
 	github.com/stripe/stripe-go/v85 v85.0.0

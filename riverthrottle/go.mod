@@ -10,7 +10,7 @@ require (
 	github.com/riverqueue/river/riverdriver/riverpgxv5 v0.51.2
 	github.com/riverqueue/river/riverdriver/riversqlite v0.51.2
 	github.com/riverqueue/river/rivertype v0.51.2
-	github.com/throttle/throttle v0.0.0-20270102113645-1231d73da2cc
+	github.com/throttle/throttle v0.0.0-20270102121940-6e85b63df5b7
 )
 
 require (
