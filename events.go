@@ -17,34 +17,34 @@ type EventKind string
 // The kinds of event.
 const (
 	// EventWait is a call starting to wait, for at least Wait.
-	EventWait EventKind = "wait"
+	EventWait = EventKind(engine.EventWait)
 	// EventThrottle is a throttle, with its Status and the Wait that it asked for.
-	EventThrottle EventKind = "throttle"
+	EventThrottle = EventKind(engine.EventThrottle)
 	// EventPause is a lane or budget pausing, for at least Wait. After
 	// [Transport.Pause], Detail says so.
-	EventPause EventKind = "pause"
+	EventPause = EventKind(engine.EventPause)
 	// EventResume is the end of a pause.
-	EventResume EventKind = "resume"
+	EventResume = EventKind(engine.EventResume)
 	// EventRefusal is a call that is not sent. Err is its [*Error].
-	EventRefusal EventKind = "refusal"
+	EventRefusal = EventKind(engine.EventRefusal)
 	// EventLearned is a new quota or pace, which Detail describes.
-	EventLearned EventKind = "learned"
+	EventLearned = EventKind(engine.EventLearned)
 	// EventMissingKey is a call that lacks the key in Detail. A rule raises it at
 	// most once a minute.
-	EventMissingKey EventKind = "missing key"
+	EventMissingKey = EventKind(engine.EventMissingKey)
 	// EventNoMatch is a destination becoming [DestinationStats.NeverMatched], and
 	// Detail says where the calls go instead. It is raised once.
 	EventNoMatch EventKind = "no match"
 	// EventAlert is a rule passing a mark in its [Alert], which Detail describes.
-	EventAlert EventKind = "alert"
+	EventAlert = EventKind(engine.EventAlert)
 	// EventStoreDown is the start of an [Outage], whose cause is in Err.
-	EventStoreDown EventKind = "store down"
+	EventStoreDown = EventKind(engine.EventStoreDown)
 	// EventStoreUp is its end.
-	EventStoreUp EventKind = "store up"
+	EventStoreUp = EventKind(engine.EventStoreUp)
 	// EventStoreLost is the Store found empty. The Transport tells it what it has spent.
-	EventStoreLost EventKind = "store lost"
+	EventStoreLost = EventKind(engine.EventStoreLost)
 	// EventDropped says in Detail how many events the hook was too slow for.
-	EventDropped EventKind = "dropped"
+	EventDropped = EventKind(engine.EventDropped)
 )
 
 // Event is something that a Transport did or noticed. It holds no secret.

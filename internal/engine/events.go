@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-// EventKind says what an [Event] is about. The values are throttle.EventKind's.
+// EventKind says what an [Event] is about. Package throttle explains each.
 type EventKind string
 
 // The kinds of event.
