@@ -51,54 +51,37 @@ type Rest struct{ until, stated Instant }
 // Rest returns the wait after the call's last attempt.
 func (c *Call) Rest() Rest { return Rest{c.restUntil, c.statedUntil} }
 
-// Entry is a rival that waits, in a queue or for the store.
-type Entry struct {
-	call   *Call
-	waiter *waiter
-}
-
-// Enter is Admit for a rival, but does not block: if the rival must wait, it
-// returns an Entry. Its errors are Admit's and [ErrNotTaken]. A rival's refusals
-// are not counted, since the call may yet go another way.
-func (c *Call) Enter(r *Race, t Terms) (*Entry, error) {
+// Enter makes the call a rival in r, and is then Queue. It and Await may also return
+// [ErrNotTaken]. A rival's refusals are not counted, since the call may yet go another way.
+func (c *Call) Enter(r *Race, t Terms) (waits bool, err error) {
 	c.rival = &rivalry{race: r, Terms: t}
 	c.attempts = t.Attempts
-	c.waited = max(t.Waited, max(0, cmp.Or(c.options.MaxWait, c.policy.MaxWait))-t.Limit)
+	longestWait := max(0, cmp.Or(c.options.MaxWait, c.policy.MaxWait))
+	c.waited = max(t.Waited, longestWait-t.Limit)
 	c.restUntil, c.statedUntil = t.Rest.until, t.Rest.stated
-	w, err := c.enter()
-	if w == nil {
-		return nil, err
+	waits, err = c.Queue(nil)
+	if !waits {
+		return false, err
 	}
-	e := &Entry{c, w}
 	select {
-	case <-w.done:
-		return nil, e.Await()
+	case <-c.waiter.done: // the queue has decided already
+		return false, c.Await()
 	default:
-		return e, nil
+		return true, nil
 	}
 }
 
-// SharesQueue reports whether a routed call would count against the same MaxQueue.
-func (e *Entry) SharesQueue(c *Call) bool {
-	return e.call.dest == c.dest && (e.call.host == c.host || !c.policy.hostsApart)
+// SharesQueue reports whether two routed calls count against the same MaxQueue.
+func (c *Call) SharesQueue(other *Call) bool {
+	return c.dest == other.dest && (c.host == other.host || !c.policy.hostsApart)
 }
 
-// Await blocks until the rival has left the queue. Its errors are Enter's.
-func (e *Entry) Await() error {
-	err := e.call.await(e.waiter)
-	if errors.Is(err, ErrRerouted) {
-		e.call.dest.countBack() // it may never return, so the queue must not be held for it
-	}
-	return err
-}
-
-// Leave ends the wait, unless the rival leads.
-func (e *Entry) Leave() {
-	d := e.call.dest
-	now := d.lock()
-	defer d.unlock()
-	if e.waiter.waiting() && e.call.rival.race.leader.Load() != e.call {
-		e.waiter.dismiss(ErrNotTaken, now)
+// LeaveRace ends a rival's wait, unless it leads.
+func (c *Call) LeaveRace() {
+	now := c.dest.lock()
+	defer c.dest.unlock()
+	if c.waiter.waiting() && c.rival.race.leader.Load() != c {
+		c.waiter.dismiss(ErrNotTaken, now)
 	}
 }
 

@@ -16,7 +16,7 @@ var (
 // A round is one race between a call's rivals.
 type round struct {
 	contest *engine.Race
-	entries map[int]*engine.Entry // the rivals that wait
+	entries map[int]*engine.Call // the rivals that wait
 	results chan result
 	won     bool
 	winner  int
@@ -83,8 +83,8 @@ func (c *Call) passTurnEarly() {
 // stop takes the rivals out of their queues, and waits for the leader's result.
 func (c *Call) stop() {
 	c.contest.Stop()
-	for _, e := range c.entries {
-		e.Leave()
+	for _, rival := range c.entries {
+		rival.LeaveRace()
 	}
 	for len(c.entries) > 0 {
 		c.note(<-c.results)
@@ -125,26 +125,26 @@ func (c *Call) enter(i int, queue bool) {
 	if c.inLine() && (!c.withStandbys || c.deadline <= now) {
 		terms.Limit = max(0, c.deadline-now)
 	}
-	for _, e := range c.entries {
-		if e.SharesQueue(route.Call) {
+	for _, other := range c.entries {
+		if other.SharesQueue(route.Call) {
 			terms.Extra = true
 			break
 		}
 	}
-	entry, err := route.Call.Enter(c.contest, terms)
+	waits, err := route.Call.Enter(c.contest, terms)
 	if length := route.Call.FullFor(); length > 0 && terms.Rest == (engine.Rest{}) {
 		c.set.full(i, c.audience(), length)
 	}
-	if entry == nil {
+	if !waits {
 		c.note(result{i, err})
 		return
 	}
 	if c.entries == nil {
-		c.entries, c.results = map[int]*engine.Entry{}, make(chan result)
+		c.entries, c.results = map[int]*engine.Call{}, make(chan result)
 	}
-	c.entries[i], c.states[i] = entry, entered
+	c.entries[i], c.states[i] = route.Call, entered
 	c.announced = c.announced || queue
-	go func(results chan<- result) { results <- result{i, entry.Await()} }(c.results)
+	go func(results chan<- result) { results <- result{i, route.Call.Await()} }(c.results)
 }
 
 // awaitNews waits for a rival's result, or for another member to be worth asking.
