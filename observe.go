@@ -101,7 +101,8 @@ func (s *shadow) admit() {
 	case c.exempt:
 		s.finish()
 	default:
-		if waits, err := c.engine.Queue(s.woken); !waits {
+		waits, err := c.engine.Queue(s.woken)
+		if !waits {
 			s.entered(err)
 		}
 	}
@@ -117,21 +118,19 @@ func (s *shadow) woken() {
 // entered acts on the end of the shadow's wait.
 func (s *shadow) entered(err error) {
 	c := s.call
-	switch {
-	case err == engine.ErrRerouted: //nolint:errorlint // never wrapped
+	if c.startsOver(err) {
 		s.admit()
-	case err != nil:
+		return
+	}
+	if err != nil {
 		s.held = true
 		s.finish()
-	case c.mayBeForbiddenNow():
-		c.engine.GiveBack()
-		s.admit()
-	default:
-		c.engine.Send()
-		s.admitted, s.held = true, c.engine.WasQueued()
-		if s.held {
-			s.lag = time.Since(s.began)
-		}
+		return
+	}
+	c.engine.Send()
+	s.admitted, s.held = true, c.engine.WasQueued()
+	if s.held {
+		s.lag = time.Since(s.began)
 	}
 }
 
