@@ -129,8 +129,8 @@ func (b Budget) withForecast(u Usage, now Instant) Usage {
 	return u
 }
 
-// alertOnSpent runs when ch has just taken its budget to spent. It feeds the forecast too.
-func (c *Call) alertOnSpent(ch *charge, spent int64) {
+// watchSpending feeds the forecast and the alerts, when ch has just taken its budget to spent.
+func (c *Call) watchSpending(ch *charge, spent int64) {
 	now := c.dest.now
 	ch.gate.watch(now, spent)
 	c.alertOnShare(ch, spent)

@@ -78,7 +78,7 @@ func (w *waiter) Granted(now Instant) {
 			continue
 		}
 		d.queue.Wake(&ch.gate.Gate, now)
-		c.alertOnSpent(ch, s.Budget.Spent())
+		c.watchSpending(ch, s.Budget.Spent())
 		if !ch.slot {
 			ch.gate.meter.Expect(&ch.hold, now+d.network.SetUp()+ch.gate.meter.Limit().Slack())
 		}
