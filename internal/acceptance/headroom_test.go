@@ -123,3 +123,16 @@ func TestHeadroomHoldsWhereHeadersGiveNoTimes(t *testing.T) {
 		r.wantPasses(bg, "/", 100, 80)
 	})
 }
+
+func TestHeadroomWaitsOnlyUntilASmallBucketIsFull(t *testing.T) {
+	api := throttletest.New(throttletest.Config{
+		Limits:  []throttletest.Limit{{Algorithm: throttletest.TokenBucket(600, time.Hour, 10)}},
+		Headers: throttletest.NoReset,
+	})
+	dest := throttle.Destination{Host: host, Headroom: 0.2, Rules: []rule{{Limit: budget.TokenBucket(600, time.Hour, 10)}}}
+	run(t, throttle.Config{Base: api, Destinations: []throttle.Destination{dest}}, func(r *rig) {
+		r.wantPasses(bg, "/", 10, 8)
+		r.sleepUntil(62 * sec)
+		r.wantPasses(bg, "/", 10, 8)
+	})
+}

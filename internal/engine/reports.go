@@ -134,7 +134,8 @@ func (a *attempt) compareWithRules(r *quota.Report, now Instant) (outdone bool) 
 		leavesSome := a.policy.Headroom > 0 || ch.rule.Reserve > 0
 		undated := r.Reset == 0 && r.Window == 0
 		if leavesSome && undated && limit.Size() == r.Limit {
-			r.Window = limit.Period()
+			refill := time.Duration(float64(limit.Size()) / limit.Rate() * float64(time.Second))
+			r.Window = min(limit.Period(), refill) // a small bucket is full again sooner
 		}
 		if a.policy.Headroom > 0 { // no rule leaves that
 			continue
