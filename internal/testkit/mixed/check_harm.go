@@ -87,6 +87,9 @@ func (r *record) ruledOut(w wait) bool {
 	if r.storeWasDown(w) {
 		return true // a process then keeps to its share
 	}
+	if r.leavesHeadroom(wait{w.call, w.route, lately}) {
+		return true
+	}
 	shares := r.sharesOf(w)
 	short := slices.ContainsFunc(shares, func(s share) bool { return !s.hasRoom(w.call, all, lately.from) || !s.hasRoom(w.call, all, lately.to) })
 	behindOthers := slices.ContainsFunc(r.waits(), func(other wait) bool {
@@ -96,15 +99,38 @@ func (r *record) ruledOut(w wait) bool {
 }
 
 var _ = newReason(throttle.ErrQueueFull, "queue_full", func(r *record, w wait) bool {
-	waiting := 0
-	for _, other := range r.waits() {
-		sameQueue := other.call.process == w.call.process && other.host == w.host
-		if sameQueue && other.call != w.call && other.overlaps(span{w.to - transit, w.to}) {
-			waiting++
+	return slices.ContainsFunc(r.timesOfDrop(w), func(t instant) bool { return r.waitingBeside(w, t) >= r.maxQueue })
+})
+
+// timesOfDrop returns when the call may have been dropped from its queue. That can be well
+// before it ends: a job then books its time in the store, and a call that chooses waits
+// on for its other ways.
+func (r *record) timesOfDrop(w wait) []instant {
+	var times []instant
+	if w.call.entrance.chooses { // the user hears nothing of one way's refusal
+		for _, other := range r.everyWait() {
+			times = append(times, other.from)
 		}
 	}
-	return waiting >= r.maxQueue
-})
+	for _, drop := range r.drops {
+		if drop.host == w.host {
+			times = append(times, drop.at)
+		}
+	}
+	return slices.DeleteFunc(times, func(t instant) bool { return !w.touches(t) })
+}
+
+// waitingBeside returns how many other calls were in the same queue at t, if only for that instant.
+func (r *record) waitingBeside(w wait, t instant) int {
+	waiting := map[*call]bool{}
+	for _, other := range r.everyWait() {
+		sameQueue := other.call.process == w.call.process && other.host == w.host
+		if sameQueue && other.call != w.call && other.touches(t) {
+			waiting[other.call] = true
+		}
+	}
+	return len(waiting)
+}
 
 var _ = newReason(throttle.ErrThrottled, "throttled", func(_ *record, w wait) bool {
 	return slices.ContainsFunc(w.call.attempts, func(a *attempt) bool { return a.throttled() || a.answer == unavailable })

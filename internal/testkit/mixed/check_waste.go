@@ -18,7 +18,8 @@ var idleWait = newCheck(wasteNothing, "waited for nothing", func(j *judge) {
 			if hasRoomInVain(lull, shares, all) {
 				lull.from -= j.keptForOthers(lull, shares, waits)
 			}
-			if lull.from < w.from || j.held(lull, paused, forbidden, forbiddenHours) || troubled(all, lull) {
+			heldByUser := j.held(lull, paused, forbidden, forbiddenHours) || j.leavesHeadroom(lull)
+			if lull.from < w.from || heldByUser || troubled(all, lull) {
 				continue
 			}
 			j.expect(!hasRoomInVain(lull, shares, all), w.call, end, "its budgets have had room for %v, and nobody took it", lull.length())

@@ -18,8 +18,9 @@ type Entrance struct {
 	// with the request's host, path, method, header and body.
 	Open func(t *testing.T, tr *throttle.Transport, provider http.RoundTripper) Send
 
-	direct bool // the provider runs on the caller's goroutine
-	isHTTP bool // calls go through the Transport's base, and follow redirects
+	direct  bool // the provider runs on the caller's goroutine
+	isHTTP  bool // calls go through the Transport's base, and follow redirects
+	chooses bool // a call waits for several ways to go at once
 }
 
 // Send makes one call, and closes the request's body. It returns the provider's answer

@@ -21,7 +21,7 @@ var _ = newFeature("pools", 0.3, func(w *world, _ dice) {
 })
 
 var viaPool = &Entrance{
-	Name: "pool", direct: true, isHTTP: true,
+	Name: "pool", direct: true, isHTTP: true, chooses: true,
 	Open: func(t *testing.T, tr *throttle.Transport, _ http.RoundTripper) Send {
 		closed := pool.Member{Name: "closed", Prepare: func(r *http.Request) { r.URL.Host = closedHost }}
 		p, err := pool.New(tr, pool.Member{Name: "open"}, closed)
@@ -34,7 +34,7 @@ var viaPool = &Entrance{
 
 // Its two ops race for the same budgets, of which just one may be charged.
 var viaAcquireAny = &Entrance{
-	Name: "AcquireAny", direct: true,
+	Name: "AcquireAny", direct: true, chooses: true,
 	Open: func(_ *testing.T, tr *throttle.Transport, provider http.RoundTripper) Send {
 		return func(req *http.Request) (*http.Response, error) {
 			return acquire(provider, req, func(op throttle.Op) (*throttle.Permit, error) {

@@ -76,13 +76,18 @@ func (r *record) attempts() []*attempt {
 	return all
 }
 
-// waits returns those of all the calls, but for the ones that took no time.
-func (r *record) waits() []wait {
+// everyWait returns those of all the calls.
+func (r *record) everyWait() []wait {
 	var all []wait
 	for _, c := range r.calls {
 		all = append(all, c.waits()...)
 	}
-	return slices.DeleteFunc(all, func(w wait) bool { return w.length() == 0 })
+	return all
+}
+
+// waits returns those of all the calls, but for the ones that took no time.
+func (r *record) waits() []wait {
+	return slices.DeleteFunc(r.everyWait(), func(w wait) bool { return w.length() == 0 })
 }
 
 // lag returns how long the Transport may take to act on something.

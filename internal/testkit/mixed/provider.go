@@ -83,6 +83,7 @@ func (p *provider) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	a.service.from = w.now()
 	header := p.count(a, req)
+	a.reports = w.readReports(header)
 	if !a.throttled() {
 		a.takes(ctx, luck.between(w.latency, w.latency*3/2)+a.slow)
 	}

@@ -20,6 +20,7 @@ type span struct{ from, to instant }
 var always = span{-never, never}
 
 func (s span) has(t instant) bool       { return s.from <= t && t < s.to }
+func (s span) touches(t instant) bool   { return s.from <= t && t <= s.to }
 func (s span) overlaps(other span) bool { return s.from <= other.to && other.from <= s.to }
 func (s span) length() time.Duration    { return s.to - s.from }
 
@@ -33,6 +34,7 @@ type record struct {
 	maxQueue int           // the lowest that was configured
 	latency  time.Duration // the least time in which a call is served
 	jitter   time.Duration // by how much the way to the provider varies
+	headroom float64       // the share of each reported quota that is left to others
 	quotas   []*quota
 	caps     []ownCap
 
@@ -40,12 +42,19 @@ type record struct {
 	refusesAs429 []string // the hosts whose refusals come as responses
 
 	calls     []*call
+	drops     []drop
 	holds     []hold
 	storeDown []span // for as long as an outage may show
 	excuses   []excuse
 	notes     []note           // what the operator did
 	shown     []string         // errors, events, pages and what the store holds
 	atRest    []throttle.Stats // of each process, hours after the last call
+}
+
+// A drop is an event which says that a call has been refused for a full queue.
+type drop struct {
+	host string
+	at   instant
 }
 
 // A route is where a call goes.
@@ -144,6 +153,7 @@ type attempt struct {
 	wait      time.Duration // that the answer asks for
 	slow      time.Duration // added to its service
 	location  route         // of a redirect
+	reports   []report      // in the answer's headers
 	abandoned bool          // the caller left before the answer came
 }
 

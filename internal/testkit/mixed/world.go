@@ -170,7 +170,7 @@ func (w *world) drawTraffic(d dice) {
 func (w *world) config() throttle.Config {
 	cfg := throttle.Config{
 		Base: w.provider, MaxWait: w.maxWait, MaxQueue: w.maxQueue,
-		OnEvent: func(e throttle.Event) { w.show(fmt.Sprint(e)) },
+		OnEvent: w.hear,
 	}
 	for _, host := range w.hosts {
 		d := throttle.Destination{Host: host}
@@ -257,6 +257,17 @@ func (w *world) show(text string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.shown = append(w.shown, text)
+}
+
+// hear records an event.
+func (w *world) hear(e throttle.Event) {
+	w.show(fmt.Sprint(e))
+	if e.Kind != throttle.EventRefusal || !errors.Is(e.Err, throttle.ErrQueueFull) {
+		return
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.drops = append(w.drops, drop{e.Host, e.Time.Sub(w.start)})
 }
 
 // note adds a line to the timeline.
