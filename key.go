@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/throttle/throttle/internal/defaults"
 	"github.com/throttle/throttle/internal/httpbody"
 	"github.com/throttle/throttle/internal/match"
 )
@@ -338,7 +337,7 @@ func (c *Call) completeHandMade() {
 		c.Request = &http.Request{Method: http.MethodGet, URL: &url.URL{Path: "/"}, Header: http.Header{}}
 	}
 	c.handMade, c.options = true, optionsOf(c.Request.Context())
-	c.body.Max = defaults.MaxBody
+	c.body.Max = httpbody.DefaultMax
 	if c.Request.URL != nil {
 		c.host = match.NormalHost(c.Request.URL.Host)
 	}

@@ -10,8 +10,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/throttle/throttle/internal/defaults"
 	"github.com/throttle/throttle/internal/engine"
+	"github.com/throttle/throttle/internal/httpbody"
 	"github.com/throttle/throttle/internal/match"
 	"github.com/throttle/throttle/internal/stored"
 	"github.com/throttle/throttle/internal/wire"
@@ -137,13 +137,13 @@ func newPolicy(d Destination, bounds Config) (*policy, *ConfigError) {
 	d.Rules = rules
 	p := &policy{
 		Policy: engine.Policy{
-			MaxWait:     cmp.Or(bounds.MaxWait, defaults.MaxWait),
-			MaxQueue:    cmp.Or(bounds.MaxQueue, defaults.MaxQueue),
-			MaxAttempts: cmp.Or(bounds.MaxAttempts, defaults.MaxAttempts),
+			MaxWait:     cmp.Or(bounds.MaxWait, engine.DefaultMaxWait),
+			MaxQueue:    cmp.Or(bounds.MaxQueue, engine.DefaultMaxQueue),
+			MaxAttempts: cmp.Or(bounds.MaxAttempts, engine.DefaultMaxAttempts),
 			Headroom:    d.Headroom,
 			Learn:       !d.DisableLearning, Wildcard: strings.Contains(host, "*"),
 		},
-		maxBody: cmp.Or(bounds.MaxBody, defaults.MaxBody), refuseAs429: bounds.RefuseAs429 || d.RefuseAs429,
+		maxBody: cmp.Or(bounds.MaxBody, httpbody.DefaultMax), refuseAs429: bounds.RefuseAs429 || d.RefuseAs429,
 		source: d, plans: map[string]*plan{},
 	}
 	for _, r := range d.Rules {

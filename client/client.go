@@ -21,7 +21,7 @@ import (
 	"github.com/hashicorp/go-cleanhttp"
 
 	"github.com/throttle/throttle"
-	"github.com/throttle/throttle/internal/defaults"
+	"github.com/throttle/throttle/internal/httpbody"
 	"github.com/throttle/throttle/pool"
 )
 
@@ -76,7 +76,7 @@ func New(cfg Config) (*Client, error) {
 	r := &retrier{
 		maxRetries: cmp.Or(cfg.MaxRetries, defaultMaxRetries),
 		waitMax:    cmp.Or(cfg.RetryWaitMax, max(defaultLongestWait, cfg.RetryWaitMin)),
-		maxBody:    cmp.Or(int64(cfg.Throttle.MaxBody), defaults.MaxBody),
+		maxBody:    cmp.Or(int64(cfg.Throttle.MaxBody), httpbody.DefaultMax),
 	}
 	r.waitMin = cmp.Or(cfg.RetryWaitMin, min(defaultFirstWait, r.waitMax))
 	if r.waitMin < 0 || r.waitMax < r.waitMin {

@@ -9,6 +9,13 @@ import (
 	"github.com/throttle/throttle/store"
 )
 
+// The bounds of a [Policy] for which the user has set none.
+const (
+	DefaultMaxWait     = 5 * time.Minute
+	DefaultMaxQueue    = 10_000
+	DefaultMaxAttempts = 5
+)
+
 // Policy is a destination's rules and bounds. It never changes once it is in
 // force: [Destination.Enforce] puts another in its place.
 type Policy struct {

@@ -8,6 +8,9 @@ import (
 // Present reports whether body may have bytes.
 func Present(body io.ReadCloser) bool { return body != nil && body != http.NoBody }
 
+// DefaultMax is [Request.Max] where the user has set none.
+const DefaultMax = 1 << 20
+
 // Request is the body of one request, over all its attempts. Every method that
 // takes a request must be given the same one. The zero Request has no body.
 type Request struct {

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/throttle/throttle"
-	"github.com/throttle/throttle/internal/defaults"
+	"github.com/throttle/throttle/internal/engine"
 )
 
 // An Outcome is what came of a backlog with one client.
@@ -96,7 +96,7 @@ func (w World) plain(base http.RoundTripper) http.RoundTripper {
 	// for hours would make any time of ours look good.
 	plain.Client.CheckRetry = func(ctx context.Context, resp *http.Response, err error) (bool, error) {
 		if err == nil && resp.StatusCode != http.StatusOK {
-			if seconds, _ := strconv.Atoi(resp.Header.Get("Retry-After")); time.Duration(seconds)*sec > defaults.MaxWait {
+			if seconds, _ := strconv.Atoi(resp.Header.Get("Retry-After")); time.Duration(seconds)*sec > engine.DefaultMaxWait {
 				return false, nil
 			}
 		}

@@ -14,7 +14,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/throttle/throttle/internal/defaults"
+	"github.com/throttle/throttle/internal/httpbody"
 )
 
 // bodyOf gives a text both ways that a client can send it.
@@ -51,7 +51,7 @@ func TestThrottledBodyIsSentAgain(t *testing.T) {
 
 func TestCallOfAClientThatLeftIsNotSent(t *testing.T) {
 	for _, rule := range []string{"{limit: 1/m}", "{limit: 1/m, per: 'body:to'}"} {
-		for _, size := range []int{3, defaults.MaxBody, defaults.MaxBody + 1, testDisk} {
+		for _, size := range []int{3, httpbody.DefaultMax, httpbody.DefaultMax + 1, testDisk} {
 			t.Run(fmt.Sprint(rule, size), func(t *testing.T) {
 				eachBody(t, func(t *testing.T, body func(string) io.Reader) {
 					r := newRig(t, single+"rules: ["+rule+"]", nil)
@@ -133,7 +133,7 @@ func TestLargeBodyArrivesWholeWhateverTheDiskTakes(t *testing.T) {
 func TestWaitMayOutlastTheIdleTime(t *testing.T) {
 	eachBody(t, func(t *testing.T, body func(string) io.Reader) {
 		r := newRig(t, single+"rules: [limit: 1/4m]", nil)
-		for _, size := range []int{1, 10, defaults.MaxBody, 3 * defaults.MaxBody} {
+		for _, size := range []int{1, 10, httpbody.DefaultMax, 3 * httpbody.DefaultMax} {
 			text := strings.Repeat("x", size)
 			if a := do(r.client, request("/", body(text))); a.text != text {
 				t.Errorf("%d bytes: %d %.200s", size, a.StatusCode, a.text)
@@ -146,9 +146,9 @@ func TestBodyMemoryIsBounded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, single+"rules: [limit: 1/s]", nil)
 		r.get("/")
-		text := strings.Repeat("x", defaults.MaxBody)
+		text := strings.Repeat("x", httpbody.DefaultMax)
 		var waiting []<-chan answer
-		for range testMemory / (2 * defaults.MaxBody) {
+		for range testMemory / (2 * httpbody.DefaultMax) {
 			waiting = append(waiting, r.start(request("/", strings.NewReader(text))))
 		}
 		synctest.Wait()
@@ -284,7 +284,7 @@ func TestSlowChunkedBodiesHoldOnlyTheirSize(t *testing.T) {
 func TestChunkedBodiesThatOutgrowTheMemoryTakeTurns(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, single+"rules: []", nil)
-		text := strings.Repeat("x", defaults.MaxBody)
+		text := strings.Repeat("x", httpbody.DefaultMax)
 		var waiting []<-chan answer
 		for range 10 {
 			body, send := io.Pipe()

@@ -18,7 +18,8 @@ import (
 
 	"github.com/throttle/throttle"
 	"github.com/throttle/throttle/configfile"
-	"github.com/throttle/throttle/internal/defaults"
+	"github.com/throttle/throttle/internal/engine"
+	"github.com/throttle/throttle/internal/httpbody"
 )
 
 // Options are the settings that a reload does not change.
@@ -154,8 +155,8 @@ func hasWildcardFor(file *configfile.File, destination string) bool {
 // newRoutes makes the checks that only the proxy needs, and gives each host under a
 // wildcard its own budgets.
 func (p *Proxy) newRoutes(file *configfile.File) (r *routes, err error) {
-	r = &routes{byName: map[string]*upstream{}, maxBody: int64(cmp.Or(file.Config.MaxBody, defaults.MaxBody))}
-	r.maxWait = cmp.Or(file.Config.MaxWait, defaults.MaxWait)
+	r = &routes{byName: map[string]*upstream{}, maxBody: int64(cmp.Or(file.Config.MaxBody, httpbody.DefaultMax))}
+	r.maxWait = cmp.Or(file.Config.MaxWait, engine.DefaultMaxWait)
 	if room(r.maxBody, r.maxBody) > p.memory.size {
 		return nil, fmt.Errorf("the memory for bodies (%d bytes) must be at least twice max_body (%d bytes)", p.memory.size, r.maxBody)
 	}

@@ -8,7 +8,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/throttle/throttle/internal/defaults"
+	"github.com/throttle/throttle/internal/engine"
 )
 
 const (
@@ -78,7 +78,7 @@ func (p *Proxy) shortenWaits(most time.Duration) error {
 	p.configure.Lock()
 	defer p.configure.Unlock()
 	p.draining.Store(true)
-	p.config.MaxWait = cmp.Or(min(cmp.Or(p.config.MaxWait, defaults.MaxWait), most), -1)
+	p.config.MaxWait = cmp.Or(min(cmp.Or(p.config.MaxWait, engine.DefaultMaxWait), most), -1)
 	return p.transport.Reload(p.config)
 }
 

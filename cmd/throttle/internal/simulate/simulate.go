@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/throttle/throttle/budget"
-	"github.com/throttle/throttle/internal/defaults"
+	"github.com/throttle/throttle/internal/engine"
 )
 
 const (
@@ -147,8 +147,8 @@ func New(setup Setup) (*Scenario, error) {
 	s := &Scenario{Setup: setup, compared: setup.Rules[first], startGiven: !setup.Start.IsZero()}
 	s.Rules = slices.DeleteFunc(slices.Clone(s.Rules), func(r Rule) bool { return r.Limit == budget.Unlimited() })
 	s.Zone = setup.DateZone()
-	s.MaxWait = max(0, cmp.Or(s.MaxWait, defaults.MaxWait))
-	s.MaxQueue = cmp.Or(s.MaxQueue, defaults.MaxQueue)
+	s.MaxWait = max(0, cmp.Or(s.MaxWait, engine.DefaultMaxWait))
+	s.MaxQueue = cmp.Or(s.MaxQueue, engine.DefaultMaxQueue)
 	var onClock []Rule
 	for _, r := range s.Rules {
 		if r.cost() > r.Limit.Size() {
