@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/throttle/throttle/internal/meter"
 )
 
 // bucketState is a token bucket, kept by a rate.Limiter. Each call is reserved at
@@ -58,16 +60,11 @@ func (b *bucketState) setTokens(at Instant, tokens float64) {
 	burst := b.limiter.Burst()
 	tokens = min(tokens, float64(burst))
 	whole := max(0, math.Ceil(tokens))
-	b.last = at + time.Duration(refillTime(whole-tokens, b.limit.Rate()))
+	b.last = at + time.Duration(meter.RefillTime(whole-tokens, b.limit.Rate()))
 	b.atLeast = 0
 	b.batched = 0
 	b.limiter = *rate.NewLimiter(b.limiter.Limit(), burst)
 	b.limiter.ReserveN(asTime(b.last), burst-int(whole))
-}
-
-// refillTime returns the nanoseconds in which a bucket gains tokens.
-func refillTime(tokens, perSecond float64) float64 {
-	return min(tokens/perSecond*float64(time.Second), float64(farFuture))
 }
 
 func (b *bucketState) readyAt(now Instant, n int64) Instant {
@@ -76,7 +73,7 @@ func (b *bucketState) readyAt(now Instant, n int64) Instant {
 	}
 	tokens := b.tokens(now)
 	b.atLeast = int32(min(max(tokens, 0), math.MaxInt32))
-	return now + time.Duration(math.Ceil(refillTime(max(0, float64(n)-tokens), b.limit.Rate())))
+	return now + time.Duration(math.Ceil(meter.RefillTime(max(0, float64(n)-tokens), b.limit.Rate())))
 }
 
 // safeAt is readyAt for a provider whose clock may be a tick behind. A burst from a

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/throttle/throttle/internal/window"
+	"github.com/throttle/throttle/internal/meter"
 )
 
 // maxEarlier bounds the earlier limits that a Meter goes on counting for.
@@ -57,7 +57,7 @@ func (m *Meter) SetLimit(now Instant, limit *Limit) {
 func (m *Meter) reset(limit *Limit) {
 	m.limit = limit
 	m.bucket = nil
-	m.window = window.Log{}
+	m.window = meter.Log{}
 	if limit.primitive == Bucket {
 		m.bucket = newBucket(limit)
 	}

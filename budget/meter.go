@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/throttle/throttle/internal/heap"
-	"github.com/throttle/throttle/internal/window"
+	"github.com/throttle/throttle/internal/meter"
 )
 
 // Instant is a moment, as the time since the Unix epoch.
@@ -30,7 +30,7 @@ type Meter struct {
 	held   int64
 	holds  heap.Heap[*hold] // those that settle by themselves, by when
 	bucket *bucketState     // set if the limit is a bucket
-	window window.Log
+	window meter.Log
 
 	wallAhead time.Duration // see SetWallClock
 	history   *history      // nil unless the limit has changed

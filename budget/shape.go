@@ -3,6 +3,8 @@ package budget
 import (
 	"errors"
 	"time"
+
+	"github.com/throttle/throttle/internal/meter"
 )
 
 // ErrStoreSetup marks an error that no wait will cure, such as a wrong password.
@@ -63,8 +65,5 @@ func (l *Limit) expiry(date Instant) Instant {
 }
 
 func (l *Limit) lifetime() time.Duration {
-	if l.algorithm == slidingCounter {
-		return 2 * l.per
-	}
-	return l.per
+	return meter.Lifetime(l.per, l.algorithm == slidingCounter)
 }

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/throttle/throttle/budget"
-	"github.com/throttle/throttle/internal/window"
+	"github.com/throttle/throttle/internal/meter"
 	"github.com/throttle/throttle/internal/wire"
 )
 
@@ -27,7 +27,7 @@ const (
 // It is not safe for concurrent use.
 type account struct {
 	shape   budget.Shape // of the last limit, unless that counted slots
-	charges window.Log   // those that have not ended
+	charges meter.Log    // those that have not ended
 
 	// A bucket is kept as what it lacks, and not in a rate.Limiter, since the
 	// processes that share it may each give it another size and rate.
@@ -77,9 +77,9 @@ func (a *account) convert() {
 		spent = max(0, spent-int64(math.Ceil(a.deficit)))
 	}
 	a.drain(a.now, spent)
-	a.deficit, a.charges = min(a.deficit, float64(a.limit.Size())), window.Log{}
+	a.deficit, a.charges = min(a.deficit, float64(a.limit.Size())), meter.Log{}
 	if !toBucket {
-		a.Charge(a.now+lifetime(a.limit), int64(math.Ceil(a.deficit)))
+		a.Charge(a.now+a.lifetime(), int64(math.Ceil(a.deficit)))
 	}
 }
 
@@ -123,7 +123,7 @@ func (a *account) Wait(n int64) time.Duration {
 	switch {
 	case l.Shape() == budget.Bucket:
 		if short := float64(l.Size()-room) - a.tokens(); short > rounding {
-			return refillTime(short, l)
+			return a.refillTime(short)
 		}
 		return 0
 	case a.charges.Spent <= room:
@@ -132,7 +132,7 @@ func (a *account) Wait(n int64) time.Duration {
 		return max(0, a.charges.FallsTo(a.now, room)-a.now)
 	case l.Shape() == budget.Counter:
 		wait := a.charges.EstimateFallsTo(a.now, room, l.Period(), 1) - a.now
-		if movable := log[len(log)-1].Expires - lifetime(l) - a.now; movable > 0 {
+		if movable := log[len(log)-1].Expires - a.lifetime() - a.now; movable > 0 {
 			return max(wait-movable, min(wait, max(1, l.Period()/time.Duration(l.Size()))))
 		}
 		return wait
@@ -140,18 +140,12 @@ func (a *account) Wait(n int64) time.Duration {
 	return min(max(0, a.charges.FallsTo(a.now, room)-a.now), l.Period())
 }
 
-// lifetime returns the longest that a charge counts against a window.
-func lifetime(l *budget.Limit) time.Duration {
-	if l.Shape() == budget.Counter {
-		return 2 * l.Period()
-	}
-	return l.Period()
+func (a *account) lifetime() time.Duration {
+	return meter.Lifetime(a.limit.Period(), a.limit.Shape() == budget.Counter)
 }
 
-// refillTime returns how long a bucket takes to gain tokens, or a century if that is less.
-func refillTime(tokens float64, l *budget.Limit) time.Duration {
-	const century = 100 * 365 * 24 * time.Hour
-	return time.Duration(math.Ceil(min(tokens/l.Rate()*float64(time.Second), float64(century))))
+func (a *account) refillTime(tokens float64) time.Duration {
+	return time.Duration(math.Ceil(meter.RefillTime(tokens, a.limit.Rate())))
 }
 
 // Charge spends n units until end, as debt if need be.
@@ -195,7 +189,7 @@ func (a *account) IdleAt() (at instant, known bool) {
 		return 0, false
 	}
 	at = max(at, a.dated)
-	refill := refillTime(a.deficit+float64(a.charges.Spent), a.limit)
+	refill := a.refillTime(a.deficit + float64(a.charges.Spent))
 	return at + min(refill, budget.Never-max(0, at)), true
 }
 
@@ -219,10 +213,10 @@ func (a *account) UnmarshalBinary(data []byte) error {
 	saved := account{shape: budget.Shape(r.Next()), deficit: math.Float64frombits(uint64(r.Next())), dated: instant(r.Next()), fullAt: instant(r.Next())}
 	valid := saved.shape < budget.Slots && saved.deficit >= 0 && saved.deficit <= deepestDebt
 	w, count := &saved.charges, r.Count()
-	w.Entries = make([]window.Entry, count, count+1) // room for the next charge
+	w.Entries = make([]meter.Entry, count, count+1) // room for the next charge
 	var last instant
 	for i := range w.Entries {
-		e := window.Entry{Expires: last + instant(r.Next()), Units: r.Next()}
+		e := meter.Entry{Expires: last + instant(r.Next()), Units: r.Next()}
 		valid = valid && (i == 0 || e.Expires > last) && e.Units > 0 && e.Units <= deepestDebt-w.Spent
 		w.Entries[i] = e
 		w.Spent = w.Spent + e.Units

@@ -1,6 +1,4 @@
-// Package window keeps the log behind every kind of window: which units are spent,
-// and when they come back. Times are given as the time since the Unix epoch.
-package window
+package meter
 
 import (
 	"cmp"
@@ -9,7 +7,16 @@ import (
 	"time"
 )
 
-// Log is units and the times at which they come back. The zero Log is empty.
+// Lifetime returns the longest that a charge counts against a window. Those of a
+// sliding counter fade during a second period.
+func Lifetime(period time.Duration, isCounter bool) time.Duration {
+	if isCounter {
+		return 2 * period
+	}
+	return period
+}
+
+// Log is a window's spent units, and the times at which they come back. The zero Log is empty.
 type Log struct {
 	Entries []Entry // oldest first
 	Spent   int64   // the sum of their units
