@@ -11,8 +11,8 @@ import (
 	"github.com/throttle/throttle/budget"
 	"github.com/throttle/throttle/internal/engine"
 	"github.com/throttle/throttle/internal/link"
+	"github.com/throttle/throttle/internal/link/stored"
 	"github.com/throttle/throttle/internal/match"
-	"github.com/throttle/throttle/internal/stored"
 	"github.com/throttle/throttle/store"
 )
 

@@ -12,8 +12,8 @@ import (
 
 	"github.com/throttle/throttle/internal/engine"
 	"github.com/throttle/throttle/internal/httpbody"
+	"github.com/throttle/throttle/internal/link/stored"
 	"github.com/throttle/throttle/internal/match"
-	"github.com/throttle/throttle/internal/stored"
 	"github.com/throttle/throttle/internal/wire"
 )
 

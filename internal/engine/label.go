@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"strconv"
 
-	"github.com/throttle/throttle/internal/control"
+	"github.com/throttle/throttle/internal/link/control"
 	"github.com/throttle/throttle/internal/wire"
 )
 

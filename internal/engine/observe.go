@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/throttle/throttle/budget"
-	"github.com/throttle/throttle/internal/control"
+	"github.com/throttle/throttle/internal/link/control"
 )
 
 // A destination that only observes has two accounts at each gate. The usual one is

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/throttle/throttle/internal/control"
 	"github.com/throttle/throttle/internal/link"
+	"github.com/throttle/throttle/internal/link/control"
 )
 
 // An operator's pauses are kept apart from the gates, so that they hold for keys

@@ -3,7 +3,7 @@ package engine
 import (
 	"time"
 
-	"github.com/throttle/throttle/internal/control"
+	"github.com/throttle/throttle/internal/link/control"
 )
 
 // HostPauses returns how much longer each pause of an operator's that names no rule

@@ -7,7 +7,7 @@ import (
 	"github.com/throttle/throttle/budget"
 	"github.com/throttle/throttle/internal/calendar"
 	"github.com/throttle/throttle/internal/link"
-	"github.com/throttle/throttle/internal/stored"
+	"github.com/throttle/throttle/internal/link/stored"
 	"github.com/throttle/throttle/store"
 )
 

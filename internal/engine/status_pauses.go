@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/throttle/throttle/internal/control"
+	"github.com/throttle/throttle/internal/link/control"
 )
 
 // Pauses that one throttle has begun end within this of each other, by their jitter.

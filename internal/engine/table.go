@@ -9,9 +9,9 @@ import (
 	"weak"
 
 	"github.com/throttle/throttle/budget"
-	"github.com/throttle/throttle/internal/control"
 	"github.com/throttle/throttle/internal/learn"
 	"github.com/throttle/throttle/internal/link"
+	"github.com/throttle/throttle/internal/link/control"
 	"github.com/throttle/throttle/internal/wire"
 	"github.com/throttle/throttle/queue"
 )

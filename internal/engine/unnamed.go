@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/throttle/throttle/internal/stored"
+	"github.com/throttle/throttle/internal/link/stored"
 	"github.com/throttle/throttle/store"
 )
 

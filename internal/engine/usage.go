@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/throttle/throttle/budget"
-	"github.com/throttle/throttle/internal/control"
 	"github.com/throttle/throttle/internal/link"
+	"github.com/throttle/throttle/internal/link/control"
 	"github.com/throttle/throttle/store"
 )
 

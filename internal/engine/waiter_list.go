@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/throttle/throttle/internal/control"
+	"github.com/throttle/throttle/internal/link/control"
 	"github.com/throttle/throttle/internal/wire"
 	"github.com/throttle/throttle/queue"
 )

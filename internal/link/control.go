@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/throttle/throttle/budget"
-	"github.com/throttle/throttle/internal/control"
+	"github.com/throttle/throttle/internal/link/control"
 	"github.com/throttle/throttle/store"
 )
 

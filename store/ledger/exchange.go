@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/throttle/throttle/budget"
-	"github.com/throttle/throttle/internal/stored"
+	"github.com/throttle/throttle/internal/link/stored"
 	"github.com/throttle/throttle/store"
 )
 

@@ -3,7 +3,7 @@ package ledger
 import (
 	"slices"
 
-	"github.com/throttle/throttle/internal/stored"
+	"github.com/throttle/throttle/internal/link/stored"
 	"github.com/throttle/throttle/store"
 )
 

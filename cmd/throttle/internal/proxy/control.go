@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/throttle/throttle"
-	"github.com/throttle/throttle/internal/control"
+	"github.com/throttle/throttle/internal/link/control"
 	"github.com/throttle/throttle/internal/match"
 )
 

@@ -3,7 +3,7 @@ package stored_test
 import (
 	"fmt"
 
-	"github.com/throttle/throttle/internal/stored"
+	"github.com/throttle/throttle/internal/link/stored"
 	"github.com/throttle/throttle/store"
 )
 

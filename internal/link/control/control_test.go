@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/throttle/throttle/budget"
-	"github.com/throttle/throttle/internal/control"
+	"github.com/throttle/throttle/internal/link/control"
 	"github.com/throttle/throttle/internal/testkit/fleettest"
 	"github.com/throttle/throttle/store"
 )
