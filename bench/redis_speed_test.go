@@ -120,6 +120,7 @@ func (c speedCase) benchmark(b *testing.B, client speedClient) {
 	spend, commands := c.start(b, server, client)
 	redisSeconds := cpuOf(b, server)
 	before := redisSeconds()
+	b.ReportAllocs()
 	b.ResetTimer()
 	var taken atomic.Int64
 	var callers sync.WaitGroup

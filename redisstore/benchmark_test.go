@@ -16,7 +16,7 @@ import (
 	"github.com/throttle/throttle/internal/testkit/redistest"
 )
 
-// These are for profiling. The redis-speed suite in bench/ compares the same with a peer.
+// These are for profiling. BenchmarkRedis in bench/ compares the same with a peer.
 
 func BenchmarkOneCallAtATime(b *testing.B) {
 	call := caller(b, 1)

@@ -2,11 +2,10 @@ package redisstore
 
 import (
 	"bytes"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
+	"sync"
 
 	"github.com/throttle/throttle/budget"
 	"github.com/throttle/throttle/internal/link/stored"
@@ -26,6 +25,17 @@ type request struct {
 	keys   index[uint64]
 	limits index[budget.Limit]
 	wants  index[want]
+
+	updates, claims list
+}
+
+var requests = sync.Pool{New: func() any { return new(request) }}
+
+func (r *request) release() {
+	r.keys.reset()
+	r.limits.reset()
+	r.wants.reset()
+	requests.Put(r)
 }
 
 // A want is a draw, less its key.
@@ -37,12 +47,12 @@ type want struct {
 // An index numbers distinct values from 1, as Lua does.
 type index[T comparable] struct {
 	values []T
-	at     map[T]int64 // nil while a search is quicker
+	at     map[T]int64 // empty while a search is quicker
 }
 
 func (x *index[T]) of(value T) int64 {
 	const few = 8
-	if x.at == nil {
+	if len(x.at) == 0 {
 		if i := slices.Index(x.values, value); i >= 0 {
 			return int64(i + 1)
 		}
@@ -52,13 +62,18 @@ func (x *index[T]) of(value T) int64 {
 	x.values = append(x.values, value)
 	if len(x.values) > few {
 		if x.at == nil {
-			x.at = make(map[T]int64, cap(x.values))
+			x.at = map[T]int64{}
 		}
 		for i := len(x.at); i < len(x.values); i++ {
 			x.at[x.values[i]] = int64(i + 1)
 		}
 	}
 	return int64(len(x.values))
+}
+
+func (x *index[T]) reset() {
+	x.values = x.values[:0]
+	clear(x.at)
 }
 
 // A list is the inside of a JSON array, with a comma after each item.
@@ -86,17 +101,18 @@ func bit(set bool) int64 {
 }
 
 func encode(prefix string, b *store.Batch) (keys []string, argument []byte) {
-	var r request
-	r.keys.values = make([]uint64, 0, len(b.Claims)+2)
-	updates, claims := r.updates(b.Updates), r.claims(b.Claims)
+	r := requests.Get().(*request)
+	defer r.release()
+	r.updates = r.appendUpdates(r.updates[:0], b.Updates)
+	r.claims = r.appendClaims(r.claims[:0], b.Claims)
 
-	l := make(list, 0, 256+len(updates)+len(claims)).open()
+	l := make(list, 0, 256+len(r.updates)+len(r.claims)).open()
 	l = l.numbers(int64(b.Replica%replicaIDs), int64(b.Serial), int64(b.Epoch), b.Keep.Milliseconds())
 	l = r.appendLimits(l.open()).close()
 	l = r.appendWants(l.open()).close()
-	l = append(l.open(), claims...).close()
-	if len(updates)+len(b.Rules) > 0 { // the script is quicker without
-		l = append(l.open(), updates...).close()
+	l = append(l.open(), r.claims...).close()
+	if len(r.updates)+len(b.Rules) > 0 { // the script is quicker without
+		l = append(l.open(), r.updates...).close()
 	}
 	if len(b.Rules) > 0 {
 		l = l.open()
@@ -129,7 +145,8 @@ const fixedKeys = 4
 
 // scopePrefix starts a destination's keys. The braces keep them on one node of a cluster.
 func scopePrefix(prefix string, scope uint64) string {
-	return prefix + ":v1:{" + strconv.FormatUint(scope, 16) + "}:"
+	digits := strconv.AppendUint(make([]byte, 0, 16), scope, 16)
+	return prefix + ":v1:{" + string(digits) + "}:"
 }
 
 func (r *request) keyNames(prefix string, b *store.Batch) []string {
@@ -155,8 +172,7 @@ func (r *request) keyNames(prefix string, b *store.Batch) []string {
 	return keys
 }
 
-func (r *request) updates(updates []store.Update) list {
-	l := make(list, 0, 64*len(updates))
+func (r *request) appendUpdates(l list, updates []store.Update) list {
 	for _, u := range updates {
 		var key int64
 		if u.Op != store.Lift {
@@ -173,8 +189,7 @@ func (r *request) updates(updates []store.Update) list {
 	return l
 }
 
-func (r *request) claims(claims []store.Claim) list {
-	l := make(list, 0, 24*len(claims))
+func (r *request) appendClaims(l list, claims []store.Claim) list {
 	for _, c := range claims {
 		patience := max(0, c.Patience.Microseconds())
 		if c.Peek {
@@ -201,51 +216,4 @@ func (r *request) limit(l *budget.Limit) int64 {
 		return 0
 	}
 	return r.limits.of(*l)
-}
-
-// decode reads the script's answer.
-func decode(numbers []int64, b *store.Batch) (a store.Answer, err error) {
-	next := func() (n int64) {
-		if len(numbers) == 0 {
-			err = fmt.Errorf("redisstore: %w: the script's answer is cut short", budget.ErrStoreSetup)
-			return 0
-		}
-		n, numbers = numbers[0], numbers[1:]
-		return n
-	}
-	next() // the serial
-	a.Stamp = store.Stamp(next())
-	a.Epoch = store.Stamp(next())
-	a.Replicas = int(next())
-	a.Rank = int(next())
-	a.Lifts = next()
-	if renumbered := next() != 0; renumbered {
-		a.Numbers = numbers
-	}
-	if !a.Applied(b) {
-		return a, err
-	}
-	draws := 0
-	for _, c := range b.Claims {
-		draws += len(c.Draws)
-	}
-	left := make([]int64, draws)
-	a.Results = make([]store.Result, len(b.Claims))
-	for i, c := range b.Claims {
-		r, head := &a.Results[i], next()
-		r.Outcome = store.Outcome(head % 4)
-		r.LowestRival, r.Rivals = int8(-(head / 4 % 256)), int(head/1024)
-		if r.Outcome != store.Granted {
-			r.Draw = int(next())
-			r.Wait = time.Duration(next()) * time.Microsecond
-			r.Doubtful = next() != 0
-		}
-		r.Left, left = left[:len(c.Draws)], left[len(c.Draws):]
-		for j, d := range c.Draws {
-			if d.Limit != nil {
-				r.Left[j] = next()
-			}
-		}
-	}
-	return a, err
 }

@@ -68,9 +68,6 @@ func (l *Link) Claim(c Claimant, stakes []Stake, setUp time.Duration, deadline, 
 		draws = append(draws, stakes[i].draw(setUp, now))
 	}
 	l.draws = draws[len(draws):]
-	if cap(l.claims) == 0 {
-		l.claims = make([]claim, 0, 64)
-	}
 	patience := max(0, deadline-now)
 	deadline = now + max(patience, leastPatience)
 	if patience == 0 {

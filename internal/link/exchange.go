@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"time"
 
@@ -20,6 +21,9 @@ const lateReplyGrace = 4 * time.Second
 
 // oversleep is how late a timer must be to show that the process was not running.
 const oversleep = 100 * time.Millisecond
+
+// clientStack is a frame that makes the runtime give a goroutine 16 KiB.
+const clientStack = 10 << 10
 
 // An exchange is one batch on its way.
 type exchange struct {
@@ -80,23 +84,35 @@ func (l *Link) load(x *exchange, beat bool) {
 	}
 	x.peeks = l.takePeeks(len(x.updates))
 	x.updates = l.appendHoldings(x.updates, beat, x.sentAt)
-	x.claims, l.claims = takeUpTo(l.claims, maxClaims)
-	x.claims = slices.DeleteFunc(x.claims, func(c claim) bool { return c.claimant == nil })
+	x.claims = slices.DeleteFunc(l.takeClaims(), func(c claim) bool { return c.claimant == nil })
 
 	b := &x.batch
-	b.Updates, b.Claims = make([]store.Update, len(x.updates)), make([]store.Claim, 0, len(x.claims)+len(x.peeks))
+	b.Updates = make([]store.Update, len(x.updates))
+	b.Claims = make([]store.Claim, 0, len(x.claims)+len(x.peeks))
 	for i := range x.updates {
 		b.Updates[i] = x.updates[i].hashed()
 	}
-	for _, c := range x.claims {
-		for i := range c.stakes {
-			c.Draws[i].Key = c.stakes[i].Key.Hash()
+	for i := range x.claims {
+		c := &x.claims[i]
+		for j := range c.stakes {
+			c.Draws[j].Key = c.stakes[j].Key.Hash()
 		}
 		b.Claims = append(b.Claims, c.Claim)
 	}
 	for _, p := range x.peeks {
 		b.Claims = append(b.Claims, p.claim())
 	}
+}
+
+// takeClaims returns the claims for the next batch.
+func (l *Link) takeClaims() []claim {
+	taken := l.claims
+	if len(taken) > maxClaims {
+		taken, l.claims = takeUpTo(taken, maxClaims)
+		return taken
+	}
+	l.claims, l.spareClaims = l.spareClaims, nil
+	return taken
 }
 
 // takeUpTo splits off the first n of all.
@@ -109,6 +125,7 @@ func takeUpTo[T any](all []T, n int) (first, rest []T) {
 // its own, since a store's client may ignore its context, and a call that waits for the
 // answer must still be able to give up.
 func (l *Link) run(x *exchange) {
+	growStack()
 	for x != nil {
 		answer, err := l.ask(x)
 		now := l.owner.Lock()
@@ -128,6 +145,15 @@ func (l *Link) run(x *exchange) {
 		x = l.begin(now)
 		l.owner.Unlock()
 	}
+}
+
+// growStack gives a new goroutine the stack that a store's client needs. The runtime
+// would double it several times, deep in the client, and copy every frame each time.
+//
+//go:noinline
+func growStack() {
+	var frame [clientStack]byte
+	runtime.KeepAlive(&frame)
 }
 
 // ask sends the batch, and checks that the answer fits it.
@@ -184,6 +210,8 @@ func (l *Link) answered(x *exchange, a *store.Answer, now instant) {
 	for i, p := range x.peeks {
 		p.answered(&a.Results[len(x.claims)+i], now)
 	}
+	clear(x.claims)
+	l.spareClaims = x.claims[:0]
 }
 
 // giveUp ends an exchange that has no answer. If this process has been frozen meanwhile

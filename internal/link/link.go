@@ -106,6 +106,7 @@ type Link struct {
 	peeks         []*Peek
 	updates       []update
 	draws         []store.Draw // room for the claims' draws
+	spareClaims   []claim      // room that the last exchange has given back
 	firstDeadline instant      // no claim's is earlier
 
 	// Slots are filed by key, since a key can outlive its Budget.

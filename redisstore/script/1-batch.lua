@@ -65,7 +65,7 @@ end
 
 local epoch = tonumber(stored[EPOCH_KEY]) or now
 local REPLICAS, RANK, RENUMBERED = 4, 5, 7
-local answer = {serial, now, epoch, 0, 0, info[LIFT_COUNT], 0, nil, nil} -- with room for a lone result
+local answer = {serial, now, epoch, 0, 0, info[LIFT_COUNT], 0, nil} -- with room for a lone result
 if keep > 0 or not stored[EPOCH_KEY] then
   local function whole(n) return format('%.0f', n) end -- Lua itself would keep 14 digits
   redis.call('SET', KEYS[EPOCH_KEY], whole(epoch), 'PX', whole(max(keep, redis.call('PTTL', KEYS[EPOCH_KEY]), 3600e3)))

@@ -41,9 +41,10 @@ local function judge(first, last, peek)
   return outcome, reason, longest, outcome == PAUSED and doubtful or 0
 end
 
--- A result is outcome - 4 × the lowest rival + 1024 × rivals; unless granted, the draw, the
--- wait and whether a pause is doubtful; and what is left for each draw that has a limit.
-local at, n = 1, RENUMBERED
+-- The answer has what is left for each draw that has a limit. Remarks follow, on those
+-- claims only that were not granted or that have rivals: each number is dear to send.
+local remarks = {}
+local at, n, index = 1, RENUMBERED, 0
 while claims[at] do
   local patience, first = claims[at], at + 2
   at = first + 2 * claims[at + 1]
@@ -58,13 +59,8 @@ while claims[at] do
     end
   end
 
-  local head, served, rivals, lowest = n + 1, outcome == GRANTED and not peek, 0, 0
-  answer[head] = outcome
-  n = head
-  if outcome ~= GRANTED then
-    answer[n + 1], answer[n + 2], answer[n + 3] = (reason - first) / 2, min(max(wait, 0), LONGEST_WAIT), doubtful
-    n = n + 3
-  end
+  local served = outcome == GRANTED and not peek
+  local rivals, lowest = 0, 0
   for d = first, at - 1, 2 do
     local k, want = claims[d], wants[claims[d + 1]]
     local limit, units = want[LIMIT], want[UNITS]
@@ -89,8 +85,17 @@ while claims[at] do
       answer[n] = whole > DEEPEST_DEBT and whole or DEEPEST_DEBT
     end
   end
-  answer[head] = outcome - 4 * lowest + 1024 * rivals
+  if outcome ~= GRANTED or rivals > 0 then
+    local m = #remarks
+    remarks[m + 1] = index
+    remarks[m + 2] = outcome - 4 * lowest + 1024 * rivals
+    remarks[m + 3] = (reason - first) / 2
+    remarks[m + 4] = min(max(wait, 0), LONGEST_WAIT)
+    remarks[m + 5] = doubtful
+  end
+  index = index + 1
 end
+for i = 1, #remarks do answer[n + i] = remarks[i] end
 
 for k = ANSWER_KEY + 1, #KEYS do
   if dirty[k] then save(k) end
