@@ -4,6 +4,7 @@ linters:
   enable:
     - copyloopvar
     - errorlint
+    - exhaustruct_v5
     - intrange
     - misspell
     - nolintlint
@@ -11,6 +12,8 @@ linters:
     - unconvert
     - usestdlibvars
   settings:
+    exhaustruct_v5:
+      explicit-mode: true # only the literals marked //exhaustruct:enforce
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/throttle/throttle/budget"
@@ -183,6 +184,29 @@ type Rule struct {
 
 	// Exempt sends the calls at once and only once, past every budget and pause.
 	Exempt bool
+}
+
+// Describe spells the rule out, as in "100 requests in any 1 minute, per tenant, for
+// matching calls". It leaves out the patterns, since a path may be a secret.
+func (r Rule) Describe() string {
+	text := r.Limit.Describe(r.Unit)
+	if r.Forbid {
+		text = "forbidden"
+	} else if r.Exempt {
+		text = "exempt"
+	}
+	add := func(applies bool, clause string) {
+		if applies {
+			text += ", " + clause
+		}
+	}
+	add(len(r.Per) > 0, "per "+strings.Join(keyTexts(r.Per), " and "))
+	add(len(r.Match) > 0 || r.When != nil, "for matching calls")
+	add(r.During != Hours{}, "during "+r.During.String())
+	add(r.Local, "or in the call's own time zone")
+	add(r.Plan != "", "on plan "+r.Plan)
+	add(r.Reserve > 0, fmt.Sprintf("with %.4g%% kept for urgent calls", 100*r.Reserve))
+	return text
 }
 
 // ForHost returns a Config that keeps all calls to host within the limits.

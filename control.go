@@ -328,9 +328,10 @@ func (d *destination) oneHost(host string) string {
 
 // A foundBudget is a [Budget] in the engine's terms.
 type foundBudget struct {
-	rule       *engine.Rule
-	key, label uint64
-	host       string // if the rule is per host
+	destination *destination
+	rule        *engine.Rule
+	key, label  uint64
+	host        string // if the rule is per host
 }
 
 func (t *Transport) find(b Budget) (found foundBudget, err error) {
@@ -345,7 +346,7 @@ func (t *Transport) find(b Budget) (found foundBudget, err error) {
 	if len(b.Key) != len(r.Per) {
 		return found, fmt.Errorf("throttle: rule %q is per %q, so it needs %d key values, not %d", r.Name, r.Per, len(r.Per), len(b.Key))
 	}
-	found.rule = &r.budgets
+	found.destination, found.rule = d, &r.budgets
 	for i, value := range b.Key {
 		switch r.Per[i].kind {
 		case hostKey:

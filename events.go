@@ -50,23 +50,6 @@ const (
 	EventDropped EventKind = "dropped"
 )
 
-var eventKinds = [...]EventKind{
-	engine.EventWait:       EventWait,
-	engine.EventThrottle:   EventThrottle,
-	engine.EventPause:      EventPause,
-	engine.EventResume:     EventResume,
-	engine.EventRefusal:    EventRefusal,
-	engine.EventLearned:    EventLearned,
-	engine.EventMissingKey: EventMissingKey,
-	engine.EventNoMatch:    EventNoMatch,
-	engine.EventAlert:      EventAlert,
-	engine.EventDisagree:   EventDisagree,
-	engine.EventStoreDown:  EventStoreDown,
-	engine.EventStoreUp:    EventStoreUp,
-	engine.EventStoreLost:  EventStoreLost,
-	engine.EventDropped:    EventDropped,
-}
-
 // Event is something that a Transport did or noticed. It holds no secret.
 type Event struct {
 	Kind EventKind
@@ -140,16 +123,30 @@ func (t *Transport) startEvents() {
 	current := new(atomic.Pointer[func(Event)])
 	reported := match.Reported{} // needs no lock: events come one at a time
 	ref := weak.Make(t)          // a store's heartbeats stop when the Transport is collected
-	t.hook, t.events = current, engine.NewEvents(func(e engine.Event) {
+	t.hook = current
+	t.events = engine.NewEvents(func(e engine.Event) {
 		hook := *current.Load()
 		if e.Kind != engine.EventManyUnruled {
-			hook(Event{eventKinds[e.Kind], e.Time, e.Host, e.Rule, e.Key, e.Wait, e.Status, exported(e.Err), e.Detail, e.Observed})
-		} else if t := ref.Value(); t != nil {
-			for _, m := range t.mismatches(t.counted()) {
-				if host, detail := reported.Add(m); host != "" {
-					hook(Event{Kind: EventNoMatch, Time: time.Now(), Host: host, Detail: detail})
-				}
+			hook(exportEvent(e))
+			return
+		}
+		t := ref.Value()
+		if t == nil {
+			return
+		}
+		for _, m := range t.mismatches(t.counted()) {
+			host, detail := reported.Add(m)
+			if host != "" {
+				hook(Event{Kind: EventNoMatch, Time: time.Now(), Host: host, Detail: detail})
 			}
 		}
 	})
+}
+
+func exportEvent(e engine.Event) Event {
+	//exhaustruct:enforce
+	return Event{
+		Kind: EventKind(e.Kind.String()), Time: e.Time, Host: e.Host, Rule: e.Rule, Key: e.Key,
+		Wait: e.Wait, Status: e.Status, Err: exported(e.Err), Detail: e.Detail, Observed: e.Observed,
+	}
 }

@@ -183,6 +183,10 @@ func newPolicy(d Destination, bounds Config) (*policy, *ConfigError) {
 	return p, nil
 }
 
+func (p *policy) hasLimits() bool {
+	return slices.ContainsFunc(p.source.Rules, func(r Rule) bool { return r.limits() })
+}
+
 // sharedByHosts returns a rule that depends on the plan and is not per host, or nil.
 func (p *policy) sharedByHosts() *Rule {
 	varies := p.varying()

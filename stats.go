@@ -2,17 +2,12 @@ package throttle
 
 import (
 	"cmp"
-	"context"
-	"errors"
-	"io"
 	"iter"
 	"maps"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/throttle/throttle/budget"
 	"github.com/throttle/throttle/internal/engine"
 	"github.com/throttle/throttle/internal/match"
 )
@@ -76,15 +71,8 @@ func (p Paused) All() iter.Seq2[Source, int] {
 	}
 }
 
-func (p *Paused) add(source Source) {
-	switch source {
-	case Configured:
-		p.Configured++
-	case Stated:
-		p.Stated++
-	case Guessed:
-		p.Guessed++
-	}
+func exportPaused(n engine.PauseCounts) Paused {
+	return Paused{Configured: n[engine.Configured], Stated: n[engine.Stated], Guessed: n[engine.Guessed]}
 }
 
 // Total returns their sum.
@@ -134,155 +122,54 @@ func (t *Transport) mismatches(s Stats) []match.Mismatch {
 	var limiting []match.Destination
 	for _, d := range s.Destinations {
 		matched := slices.ContainsFunc(d.Rules, func(r RuleStats) bool { return r.Counts != Counts{} || r.Keys > 0 })
-		if matched || hosts[d.Host] != nil && slices.ContainsFunc(hosts[d.Host].policy.Load().source.Rules, func(r Rule) bool { return r.limits() }) {
+		current := hosts[d.Host] // nil if a Reload has just removed it
+		hasLimits := current != nil && current.policy.Load().hasLimits()
+		if matched || hasLimits {
 			limiting = append(limiting, match.Destination{Host: d.Host, Matched: matched, Unruled: d.Unruled})
 		}
 	}
 	return match.FindMismatches(limiting, strays)
 }
 
+// counted returns the part of Stats that the destinations count.
 func (t *Transport) counted() (s Stats) {
 	for _, d := range *t.hosts.Load() {
-		c := newCounter(d.policy.Load())
-		d.Count(c)
-		slices.SortFunc(c.stats.Held, mostHeldFirst)
+		p, figures := d.policy.Load(), d.Figures()
 		s.Observing = d.Observing()
-		if c.unmatched != nil {
-			s.Unmatched = c.unmatched
+		isCatchAll := figures.Unknown != nil
+		if isCatchAll {
+			s.Unmatched = figures.Unknown
 		}
-		if c.unmatched == nil || len(c.unmatched) > 0 {
-			s.Destinations = append(s.Destinations, c.stats)
+		if !isCatchAll || len(figures.Unknown) > 0 {
+			s.Destinations = append(s.Destinations, d.stats(p, figures))
 		}
 	}
 	slices.SortFunc(s.Destinations, func(a, b DestinationStats) int { return strings.Compare(a.Host, b.Host) })
 	return s
 }
 
+func (d *destination) stats(p *policy, f engine.Figures) DestinationStats {
+	s := DestinationStats{Host: p.source.Host, Plan: p.Plan, Counts: Counts(f.Total), Paused: exportPaused(f.Paused), Unruled: f.Unruled}
+	listed := map[string]bool{}
+	for _, rule := range p.source.Rules {
+		if listed[rule.Name] { // on another plan
+			continue
+		}
+		listed[rule.Name] = true
+		r := f.Rule(rule.Name)
+		s.Rules = append(s.Rules, RuleStats{
+			Name: rule.Name, Unit: rule.Unit, Counts: Counts(r.Counts),
+			Paused: exportPaused(r.Paused), Keys: r.Keys, Usage: d.exportUsage(r.Usage),
+		})
+	}
+	for hold, calls := range f.Held {
+		s.Held = append(s.Held, Held{Hold: d.exportHold(hold), Calls: calls})
+	}
+	slices.SortFunc(s.Held, mostHeldFirst)
+	return s
+}
+
 func mostHeldFirst(a, b Held) int {
 	x, y := a.Hold, b.Hold
 	return cmp.Or(b.Calls-a.Calls, cmp.Compare(x.Rule, y.Rule), cmp.Compare(x.Cause, y.Cause), cmp.Compare(x.Source, y.Source))
-}
-
-// A counter fills in one destination's statistics, as engine.Counter.
-type counter struct {
-	stats     DestinationStats
-	places    map[string]int // in stats.Rules, by name
-	unmatched map[string]int64
-}
-
-func newCounter(p *policy) *counter {
-	c := &counter{stats: DestinationStats{Host: p.source.Host, Plan: p.Plan}, places: map[string]int{}}
-	for _, r := range p.source.Rules {
-		if _, listed := c.places[r.Name]; !listed {
-			c.places[r.Name] = len(c.stats.Rules)
-			c.stats.Rules = append(c.stats.Rules, RuleStats{Name: r.Name, Unit: r.Unit})
-		}
-	}
-	return c
-}
-
-// rule returns the named rule's statistics, or some to throw away if there is no such rule.
-func (c *counter) rule(name string) *RuleStats {
-	if i, listed := c.places[name]; listed {
-		return &c.stats.Rules[i]
-	}
-	return new(RuleStats)
-}
-
-func (c *counter) Total(counts engine.Counts, unruled int64, unknown map[string]int64) {
-	c.stats.Counts, c.stats.Unruled = Counts(counts), unruled
-	c.unmatched = unknown
-}
-
-func (c *counter) Budgets(rule string, counts engine.Counts, keys int) {
-	r := c.rule(rule)
-	r.Counts = Counts(counts)
-	r.Keys += keys
-}
-
-func (c *counter) Usage(rule string, u engine.Usage) { c.rule(rule).Usage = exportUsage(u) }
-
-func (c *counter) Pause(rule string, source engine.Source) {
-	c.stats.Paused.add(sources[source])
-	if i, listed := c.places[rule]; listed {
-		c.stats.Rules[i].Paused.add(sources[source])
-	}
-}
-
-func (c *counter) Held(h engine.Hold, calls int) {
-	c.stats.Held = append(c.stats.Held, Held{exportHold(h), calls})
-}
-
-// Usage is the state of one budget.
-type Usage struct {
-	Limit budget.Limit
-	Spent int64 // calls in flight included; above the limit's size when in debt
-	// Left is what calls can still take: nothing during a pause, and no more than
-	// the provider last reported.
-	Left int64
-	// NextRefill is when Left next grows. It is zero if nothing is spent, or if
-	// that depends on calls ending.
-	NextRefill time.Time
-	// Hold is the pause or quota that has lowered Left, if any.
-	Hold Hold
-	// Forecast is zero unless the limit's period is five minutes or more.
-	Forecast Forecast
-}
-
-// Forecast says where the present rate of spending leads a budget. It is zero until
-// spending has gone on for ten seconds, and again once it has stopped. With a Store
-// it covers all the processes, from what this one's calls and reads of Usage have seen.
-// If the provider's own count runs out sooner, as when other programs spend it, it is of that.
-type Forecast struct {
-	// Rate is how fast the budget is being used up, in units a second, less what comes back meanwhile.
-	Rate float64
-	// RunsOut is when nothing will be left at that rate. It is zero if nothing is left now.
-	RunsOut time.Time `json:",omitzero"`
-	// BeforeRefill says that it does run out then, since it does not refill first.
-	BeforeRefill bool
-}
-
-// Usage returns the state of b. With a Store it covers all the processes, or
-// fails with [ErrStoreDown] or budget.ErrStoreSetup.
-func (t *Transport) Usage(ctx context.Context, b Budget) (Usage, error) {
-	found, err := t.find(b)
-	err = errors.Join(err, ctx.Err())
-	if err != nil {
-		return Usage{}, err
-	}
-	u, err := found.rule.Budget(found.host, found.key, found.label).Usage(ctx)
-	return exportUsage(u), exported(err)
-}
-
-func exportUsage(u engine.Usage) Usage {
-	return Usage{u.Limit, u.Spent, u.Left, u.NextRefill, exportHold(u.Hold), Forecast(u.Forecast)}
-}
-
-// ReadyAt returns when req would go if it were sent now, behind the calls that wait
-// for its budgets here. It charges nothing. Later calls of other tenants or a higher
-// priority may make the wait longer, and refunds shorter. It allows for pauses and for the quotas that
-// the provider reports, although one call may be let through early to test those.
-// A request that could never go gets the [*Error] that RoundTrip would return.
-//
-// If a rule looks at the body, req needs GetBody: its Body is left unread.
-func (t *Transport) ReadyAt(req *http.Request) (time.Time, error) {
-	if req.URL == nil {
-		return time.Time{}, errNoURL
-	}
-	var c call
-	c.begin(t, req)
-	if !c.body.Rewind(req) {
-		c.body.Take(io.NopCloser(http.NoBody)) // to find out whether a rule looks at it
-	}
-	defer c.body.Close()
-	switch refusal := c.route(); {
-	case refusal != nil:
-		return time.Time{}, exported(refusal)
-	case c.body.Recorded() && req.GetBody == nil:
-		return time.Time{}, errors.New("throttle: a rule looks at the body, so ReadyAt needs a request with GetBody")
-	case c.exempt:
-		return time.Now(), nil
-	}
-	at, err := c.engine.Foresee()
-	return at, exported(err)
 }

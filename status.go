@@ -3,8 +3,6 @@ package throttle
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,10 +10,12 @@ import (
 	"time"
 
 	"github.com/throttle/throttle/internal/engine"
-	"github.com/throttle/throttle/internal/wire"
 )
 
-const maxKeysToFind = 100
+const (
+	maxKeysToFind    = 100
+	defaultStatusMax = 10
+)
 
 // StatusOptions say how much a [Status] holds.
 type StatusOptions struct {
@@ -119,7 +119,7 @@ func (t *Transport) Status(ctx context.Context, o StatusOptions) Status {
 		labels = append(labels, cmp.Or(label, 1)) // text that is not a hash matches no key
 	}
 	if o.Max <= 0 {
-		o.Max = 10
+		o.Max = defaultStatusMax
 	}
 	hosts, details := *t.hosts.Load(), map[string]*DestinationStatus{}
 	var looking sync.WaitGroup // each may wait for the store
@@ -156,234 +156,95 @@ func (t *Transport) Status(ctx context.Context, o StatusOptions) Status {
 	return status
 }
 
+// status returns the part of a DestinationStatus that is not in Stats.
 func (d *destination) status(ctx context.Context, labels []uint64, o StatusOptions) DestinationStatus {
-	v := newViewer(d.policy.Load(), o)
-	s := &v.status
-	if err := d.Show(ctx, labels, o.Max, v); err != nil {
-		s.StoreError = err.Error()
-	}
+	p := d.policy.Load()
+	details := d.Details(ctx, labels, o.Max)
 	waiters := d.Waiters("", labels, o.Max)
-	s.Waiters = exportWaiters(waiters)
-	for _, w := range waiters {
-		if w.Tenant != "" {
-			v.Tenant(w.Tenant, w.TenantName)
+	s := DestinationStatus{Rules: d.ruleStatuses(p, details.Budgets), Waiters: d.exportWaiters(waiters), MorePauses: details.MorePauses}
+	if details.StoreError != nil {
+		s.StoreError = details.StoreError.Error()
+	}
+	if r := details.LastRefusal; r != nil {
+		s.LastRefusal = r.Reason.Error()
+		if r.Rule != "" {
+			s.LastRefusal += " (rule " + r.Rule + ")"
 		}
 	}
-	for _, r := range s.Rules {
-		slices.SortStableFunc(r.Budgets, func(a, b BudgetStatus) int { return strings.Compare(a.Plan, b.Plan) })
+	for _, step := range details.History {
+		s.History = append(s.History, Interval(step))
 	}
-	return *s
-}
-
-// Describe spells the rule out, as in "100 requests in any 1 minute, per tenant, for
-// matching calls". It leaves out the patterns, since a path may be a secret.
-func (r Rule) Describe() string {
-	text := r.Limit.Describe(r.Unit)
-	if r.Forbid {
-		text = "forbidden"
-	} else if r.Exempt {
-		text = "exempt"
+	for _, pause := range details.Pauses {
+		s.Pauses = append(s.Pauses, d.exportPause(pause))
 	}
-	add := func(applies bool, clause string) {
-		if applies {
-			text += ", " + clause
-		}
+	for _, lesson := range details.Lessons[:min(len(details.Lessons), o.Max)] {
+		s.Lessons = append(s.Lessons, d.exportLesson(lesson))
 	}
-	add(len(r.Per) > 0, "per "+strings.Join(keyTexts(r.Per), " and "))
-	add(len(r.Match) > 0 || r.When != nil, "for matching calls")
-	add(r.During != Hours{}, "during "+r.During.String())
-	add(r.Local, "or in the call's own time zone")
-	add(r.Plan != "", "on plan "+r.Plan)
-	add(r.Reserve > 0, fmt.Sprintf("with %.4g%% kept for urgent calls", 100*r.Reserve))
-	return text
-}
-
-// A viewer fills in one destination's status, as engine.Viewer.
-type viewer struct {
-	status  DestinationStatus
-	options StatusOptions
-	places  map[string]int // in status.Rules, by name
-	units   []string       // of those rules
-}
-
-func newViewer(p *policy, o StatusOptions) *viewer {
-	v := &viewer{options: o, places: map[string]int{}}
 	if o.ShowTenants {
-		v.status.Tenants = map[string]string{}
+		s.Tenants = details.Tenants
+		for _, w := range waiters {
+			if w.Tenant != "" {
+				s.Tenants[KeyHash(w.Tenant)] = w.Tenant
+			}
+		}
 	}
+	return s
+}
+
+// ruleStatuses returns one for each name, as the rule is on the current plan if it is on that.
+func (d *destination) ruleStatuses(p *policy, budgets []engine.ListedBudget) (all []RuleStatus) {
+	var names []string
+	rules := map[string]Rule{}
 	for _, r := range p.source.Rules {
-		shown := RuleStatus{Name: r.Name, Description: r.Describe(), Per: keyTexts(r.Per)}
-		i, listed := v.places[r.Name]
+		_, listed := rules[r.Name]
 		if !listed {
-			v.places[r.Name] = len(v.units)
-			v.status.Rules, v.units = append(v.status.Rules, shown), append(v.units, r.Unit)
-		} else if r.Plan == p.Plan {
-			v.status.Rules[i], v.units[i] = shown, r.Unit
+			names = append(names, r.Name)
+		}
+		if !listed || r.Plan == p.Plan {
+			rules[r.Name] = r
 		}
 	}
-	return v
+	slices.SortStableFunc(budgets, func(a, b engine.ListedBudget) int { return strings.Compare(a.Plan, b.Plan) })
+	byRule := map[string][]BudgetStatus{}
+	for _, b := range budgets {
+		name := b.At.Rule
+		byRule[name] = append(byRule[name], d.exportBudget(b, rules[name].Unit))
+	}
+	for _, name := range names {
+		r := rules[name]
+		all = append(all, RuleStatus{Name: name, Description: r.Describe(), Per: keyTexts(r.Per), Budgets: byRule[name]})
+	}
+	return all
 }
 
-func (v *viewer) Step(sent, throttled, refused, failed int64) {
-	v.status.History = append(v.status.History, Interval{sent, throttled, refused, failed})
-}
-
-func (v *viewer) Pauses(listed []engine.Hold, more int) {
-	for _, h := range listed {
-		v.status.Pauses = append(v.status.Pauses, exportHold(h))
-	}
-	v.status.MorePauses = more
-}
-
-func (v *viewer) Budget(at engine.Hold, plan string, u engine.Usage, reserve int64) {
-	i, listed := v.places[at.Rule]
-	if !listed { // Reload has just added it
-		return
-	}
-	shown := BudgetStatus{
-		Host: at.Host, Plan: plan, Key: at.Key, Limit: u.Limit.Describe(v.units[i]),
-		Spent: u.Spent, Left: u.Left, NextRefill: u.NextRefill, Hold: exportHold(u.Hold),
-		Reserve: reserve, Forecast: Forecast(u.Forecast),
-	}
+func (d *destination) exportBudget(b engine.ListedBudget, unit string) BudgetStatus {
+	u := d.exportUsage(b.Usage)
+	var size int64
 	if u.Limit.Shape() != 0 {
-		shown.Size = u.Limit.Size()
+		size = u.Limit.Size()
 	}
-	v.status.Rules[i].Budgets = append(v.status.Rules[i].Budgets, shown)
-}
-
-func (v *viewer) Lesson(at engine.Hold, detail string, f engine.Forecast) {
-	if len(v.status.Lessons) < v.options.Max {
-		v.status.Lessons = append(v.status.Lessons, Lesson{at.Host, at.Rule, at.Key, sources[at.Source], detail, at.Until, Forecast(f)})
-	}
-}
-
-func (v *viewer) Tenant(key, name string) {
-	if v.options.ShowTenants {
-		v.status.Tenants[key] = name
+	//exhaustruct:enforce
+	return BudgetStatus{
+		Host: b.At.Host, Plan: b.Plan, Key: b.At.Key, Limit: u.Limit.Describe(unit),
+		Size: size, Spent: u.Spent, Left: u.Left, Reserve: b.Reserve,
+		NextRefill: u.NextRefill, Forecast: u.Forecast, Hold: u.Hold,
 	}
 }
 
-func (v *viewer) LastRefusal(r *engine.Refusal) {
-	v.status.LastRefusal = r.Reason.Error()
-	if r.Rule != "" {
-		v.status.LastRefusal += " (rule " + r.Rule + ")"
+func (d *destination) exportPause(p engine.ListedPause) Hold {
+	var rules []string
+	for _, scope := range p.Also {
+		rules = append(rules, d.Place(scope).Rule)
 	}
+	hold := d.exportHold(p.Hold)
+	hold.Also = strings.Join(rules, " and ")
+	return hold
 }
 
-// Cause is the kind of thing that holds a call.
-type Cause string
-
-// The causes.
-const (
-	// CauseBudget is a rule's budget that has too little left.
-	CauseBudget Cause = "budget"
-	// CausePause is a pause, from [Transport.Pause] or after throttles.
-	CausePause Cause = "pause"
-	// CauseQuota is a count in the provider's responses that has too little left.
-	CauseQuota Cause = "quota"
-	// CausePace is calls being spaced out, or let out a few at a time.
-	CausePace Cause = "pace"
-	// CauseRetry is one call's own wait before it is sent again.
-	CauseRetry Cause = "retry"
-	// CauseTurn is other calls that go first.
-	CauseTurn Cause = "turn"
-	// CauseStore is the Store, which has yet to answer.
-	CauseStore Cause = "store"
-)
-
-// Source says who set a [Hold].
-type Source string
-
-// The sources.
-const (
-	// Configured is you: a rule, or [Transport.Pause].
-	Configured Source = "configured"
-	// Stated is the provider, in a response: a Retry-After, for example.
-	Stated Source = "stated"
-	// Guessed is the Transport, from the throttles that it has seen.
-	Guessed Source = "guessed"
-)
-
-// Hold is what keeps calls from going. The zero Hold is nothing.
-type Hold struct {
-	Cause  Cause
-	Source Source
-	// Host, Rule and Key say where. Rule is empty for a whole host, and for calls that
-	// no rule matches. Key is a [KeyHash], or empty for all keys.
-	Host, Rule, Key string
-	// Also, in [DestinationStatus.Pauses], names further rules, with " and " between them.
-	// Only calls that match them too are paused.
-	Also string `json:",omitzero"`
-	// Until is the earliest that it ends. It is zero if that depends on an answer.
-	Until time.Time `json:",omitzero"`
-}
-
-var (
-	causes = [...]Cause{
-		engine.CauseBudget: CauseBudget,
-		engine.CausePause:  CausePause,
-		engine.CauseQuota:  CauseQuota,
-		engine.CausePace:   CausePace,
-		engine.CauseRetry:  CauseRetry,
-		engine.CauseTurn:   CauseTurn,
-		engine.CauseStore:  CauseStore,
+func (d *destination) exportLesson(l engine.Lesson) Lesson {
+	//exhaustruct:enforce
+	return Lesson{
+		Host: l.At.Host, Rule: l.At.Rule, Key: l.At.Key, Source: Source(l.Source.String()),
+		Detail: l.Detail, Until: d.Time(l.Until), Forecast: Forecast(l.Forecast),
 	}
-	sources = [...]Source{engine.Configured: Configured, engine.Stated: Stated, engine.Guessed: Guessed}
-)
-
-func exportHold(h engine.Hold) Hold {
-	return Hold{causes[h.Cause], sources[h.Source], h.Host, h.Rule, h.Key, h.Also, h.Until}
-}
-
-// WaiterInfo describes a call that waits. It holds no secret.
-type WaiterInfo struct {
-	Host     string
-	Tenant   string // a [KeyHash], or empty
-	Priority Priority
-	Attempts int       // how often it has been sent
-	Since    time.Time // when it began to wait, not counting the time that its attempts took
-	Deadline time.Time // when it stops waiting
-	Hold     Hold      // of all that hold it, the one that lasts longest
-}
-
-// Waiters returns the calls that wait for host, oldest first: at most limit, or all of
-// them if limit is not above zero. The host may be a wildcard, or "" for every host.
-// Only this process's calls are listed, and none for a host that is not valid.
-func (t *Transport) Waiters(host string, limit int) []WaiterInfo {
-	if limit <= 0 {
-		limit = math.MaxInt
-	}
-	if strings.TrimSpace(host) != "" {
-		d, host, err := t.anyDestination(host)
-		if err != nil {
-			return nil
-		}
-		return exportWaiters(d.Waiters(d.oneHost(host), nil, limit))
-	}
-	var all []WaiterInfo
-	for _, d := range *t.hosts.Load() {
-		all = append(all, exportWaiters(d.Waiters("", nil, limit))...)
-	}
-	slices.SortStableFunc(all, func(a, b WaiterInfo) int { return a.Since.Compare(b.Since) })
-	return all[:min(len(all), limit)]
-}
-
-func exportWaiters(waiters []engine.Waiter) (infos []WaiterInfo) {
-	for _, w := range waiters {
-		infos = append(infos, WaiterInfo{w.Host, w.Tenant, Priority(w.Priority), w.Attempts, w.Since, w.Deadline, exportHold(w.Hold)})
-	}
-	return infos
-}
-
-// KeyHash returns the hash that stands for a key in events, holds and the status page,
-// given a value for each of the rule's Per keys. Given a tenant's name, it returns
-// the hash of that tenant. It is the same in every process, with or without a Store.
-//
-// A token cannot be worked out from its hash, but a short name can be guessed.
-func KeyHash(values ...string) string {
-	var label uint64
-	for _, value := range values {
-		label = wire.StableHash(label, value)
-	}
-	return engine.Shown(label)
 }

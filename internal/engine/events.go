@@ -11,31 +11,7 @@ import (
 	"time"
 )
 
-// EventKind says what an [Event] is about. Package throttle explains each.
-type EventKind uint8
-
-// The kinds of event.
-const (
-	EventWait EventKind = iota
-	EventThrottle
-	EventPause
-	EventResume
-	EventRefusal
-	EventLearned
-	EventMissingKey
-	EventNoMatch
-	EventAlert
-	EventDisagree
-	EventStoreDown
-	EventStoreUp
-	EventStoreLost
-	EventDropped
-
-	// EventManyUnruled is not for users. It prompts a search for rules that match nothing.
-	EventManyUnruled
-)
-
-// Event is a throttle.Event. The Err of a refusal is a [*Refusal].
+// Event is something that a destination did or noticed. The Err of a refusal is a [*Refusal].
 type Event struct {
 	Kind            EventKind
 	Time            time.Time

@@ -9,118 +9,97 @@ import (
 	"github.com/throttle/throttle/queue"
 )
 
-// Cause is the kind of thing that holds a call.
-type Cause uint8
-
-// The causes, which package throttle explains.
-const (
-	noCause Cause = iota
-	CauseBudget
-	CausePause
-	CauseQuota
-	CausePace
-	CauseRetry
-	CauseTurn
-	CauseStore
-)
-
-// Source says who set it.
-type Source uint8
-
-// The sources, which package throttle explains.
-const (
-	Configured Source = iota + 1
-	Stated
-	Guessed
-)
-
-// Hold is what holds calls back, in names and wall-clock time.
+// A Hold is what keeps calls from going. The zero Hold holds nothing.
 type Hold struct {
-	Cause           Cause
-	Source          Source
-	Host, Rule, Key string
-	Also            string
-	Until           time.Time
+	Cause  Cause
+	Source Source
+	At     control.Scope // see [Destination.Place]
+	Until  Instant       // see [Destination.Time]; zero if it is not known
 }
 
-// A hold is a Hold in the engine's terms. The zero hold holds nothing.
-type hold struct {
-	cause  Cause
-	source Source
-	at     control.Scope
-	until  Instant // no later than now if it is not known
-}
+// Holds reports whether h holds anything.
+func (h Hold) Holds() bool { return h.Cause != noCause }
 
 // atLeast replaces h with a hold that lasts longer, or with any if h holds nothing.
-func (h *hold) atLeast(other hold) {
-	if h.cause == noCause || other.until > h.until {
+func (h *Hold) atLeast(other Hold) {
+	if !h.Holds() || other.Until > h.Until {
 		*h = other
 	}
 }
 
-func (d *Destination) export(h hold, now Instant) Hold {
-	if h.cause == noCause {
-		return Hold{}
+// ifAhead returns end if that is after now, and otherwise zero.
+func ifAhead(end, now Instant) Instant {
+	if end <= now {
+		return 0
 	}
-	exported := d.holdOn(h.at)
-	exported.Cause, exported.Source = h.cause, h.source
-	if h.until > now {
-		exported.Until = d.clock.timeOf(h.until)
+	return end
+}
+
+// Time returns what the wall clock will show at i, or the zero Time if i is zero.
+func (d *Destination) Time(i Instant) time.Time {
+	if i == 0 {
+		return time.Time{}
 	}
-	return exported
+	return d.clock.timeOf(i)
 }
 
 // pauseAt returns the pause that the provider has brought about at g, if any.
-func (t *table) pauseAt(g *gate, now Instant) hold {
+func (t *table) pauseAt(g *gate, now Instant) Hold {
 	if g == nil || g.learned == nil {
-		return hold{}
+		return Hold{}
 	}
-	switch p := g.learned.Pause(now); {
+	p := g.learned.Pause(now)
+	switch {
 	case p.StatedUntil > now:
-		return hold{CausePause, Stated, t.placeOf(g), max(p.Until, p.StatedUntil)}
+		return Hold{CausePause, Stated, t.placeOf(g), max(p.Until, p.StatedUntil)}
 	case p.Until > now:
-		return hold{CausePause, Guessed, t.placeOf(g), p.Until}
+		return Hold{CausePause, Guessed, t.placeOf(g), p.Until}
 	}
-	return hold{}
+	return Hold{}
 }
 
 // explain returns what holds w longest. lane counts the calls in its lane up to and including w.
-func (w *waiter) explain(lane *laneTotal, now Instant) hold {
+func (w *waiter) explain(lane *laneTotal, now Instant) Hold {
 	c := w.call
-	longest := obstacle{charge: c.lane}
-	for i := range c.charges {
-		c.eachObstacle(i, noneAhead, now, func(o obstacle) {
-			if o.until > now && (longest.cause == noCause || o.expected > max(now, longest.expected)) {
-				longest = o
-			}
-		})
-	}
+	longest := c.longestObstacle(now)
 	switch {
 	case w.claiming:
-		return hold{CauseStore, Configured, c.placeOf(&c.charges[c.lane]), 0}
+		return Hold{CauseStore, Configured, c.placeOf(&c.charges[c.lane]), 0}
 	case longest.cause == noCause:
-		return hold{CauseTurn, Configured, c.placeOf(&c.charges[c.lane]), 0}
+		return Hold{CauseTurn, Configured, c.placeOf(&c.charges[c.lane]), 0}
 	case longest.cause == CausePause && longest.source == Configured:
 		return c.longestOperatorPause()
 	}
 
 	// Those ahead make the wait longer, but are no reason to blame a budget that has room.
-	i := longest.charge
-	h := hold{longest.cause, longest.source, c.placeOf(&c.charges[i]), longest.expected}
+	i, until := longest.charge, longest.expected
 	ahead := queue.Backlog{Calls: lane.calls - 1, Units: lane.units[i] - c.charges[i].units}
 	c.eachObstacle(i, ahead, now, func(o obstacle) {
-		if o.cause == h.cause {
-			h.until = max(h.until, o.expected)
+		if o.cause == longest.cause {
+			until = max(until, o.expected)
 		}
 	})
-	return h
+	return Hold{longest.cause, longest.source, c.placeOf(&c.charges[i]), ifAhead(until, now)}
+}
+
+// longestObstacle returns the one that is expected to end last, of those that hold the call now.
+func (c *Call) longestObstacle(now Instant) (longest obstacle) {
+	for i := range c.charges {
+		c.eachObstacle(i, noneAhead, now, func(o obstacle) {
+			lastsLonger := longest.cause == noCause || o.expected > max(now, longest.expected)
+			if o.until > now && lastsLonger {
+				longest = o
+			}
+		})
+	}
+	return longest
 }
 
 // longestOperatorPause returns that pause as the operator named it, which may be wider than a gate.
-func (c *Call) longestOperatorPause() (longest hold) {
+func (c *Call) longestOperatorPause() (longest Hold) {
 	for i := range c.charges {
 		pause := c.dest.operatorPause(c.scopeOf(&c.charges[i]))
-		longest.atLeast(hold{CausePause, Configured, pause.Scope, pause.Until})
+		longest.atLeast(Hold{CausePause, Configured, pause.Scope, pause.Until})
 	}
 	return longest
 }
@@ -135,12 +114,13 @@ func (c *Call) placeOf(ch *charge) control.Scope {
 
 // eachPause visits the pauses in force, each with its gate unless it is an operator's.
 // It needs the lock, and gives it up between batches.
-func (d *Destination) eachPause(visit func(hold, *gate)) {
+func (d *Destination) eachPause(visit func(Hold, *gate)) {
 	step := 0
-	for s, until := range d.operatorPauses.All() {
+	for scope, until := range d.operatorPauses.All() {
 		step++
-		if until > d.yieldLock(step) {
-			visit(hold{CausePause, Configured, s, until}, nil)
+		now := d.yieldLock(step)
+		if until > now {
+			visit(Hold{CausePause, Configured, scope, until}, nil)
 		}
 	}
 	for _, t := range slices.Collect(maps.Values(d.tables)) {
@@ -149,7 +129,7 @@ func (d *Destination) eachPause(visit func(hold, *gate)) {
 			now := d.yieldLock(step)
 			if g.learned == nil || !g.learned.Paused(now) {
 				t.forgetPause(id)
-			} else if h := t.pauseAt(g, now); h.cause != noCause {
+			} else if h := t.pauseAt(g, now); h.Holds() {
 				visit(h, g)
 			}
 		}

@@ -24,7 +24,7 @@ const (
 	restsPerPeriod = 8
 )
 
-// Forecast says where the present rate of spending leads. Its fields are throttle.Forecast's.
+// Forecast says where the present rate of spending leads.
 type Forecast struct {
 	Rate         float64
 	RunsOut      time.Time

@@ -8,21 +8,21 @@ const (
 	historyLen  = 60
 )
 
-// totals are the counts since the destination was made.
-type totals struct{ sent, throttled, refused, failed int64 }
+// An Interval counts what happened in some time.
+type Interval struct{ Sent, Throttled, Refused, Failed int64 }
 
 // A history has the totals at the start of each of the last steps. Totals change
 // only under the lock, so whoever takes it first in a step notes them, with no timer.
 type history struct {
-	totals [historyLen]totals // by step number, modulo their count
-	next   Instant            // when the current step ends
+	totals [historyLen]Interval // by step number, modulo their count
+	next   Instant              // when the current step ends
 
 	failed      int64 // attempts that got a server error, or no answer
 	lastRefusal *Refusal
 }
 
-func (h *history) soFar(total *Counts) totals {
-	return totals{total.Sent, total.Throttled, total.Refused, h.failed}
+func (h *history) soFar(total *Counts) Interval {
+	return Interval{Sent: total.Sent, Throttled: total.Throttled, Refused: total.Refused, Failed: h.failed}
 }
 
 func (h *history) advance(now Instant, total *Counts) {
@@ -33,17 +33,21 @@ func (h *history) advance(now Instant, total *Counts) {
 	h.next = (current + 1) * HistoryStep
 }
 
-func (h *history) show(v Viewer, total *Counts) {
+// steps returns what happened in each, oldest first. The last is still under way.
+func (h *history) steps(total *Counts) []Interval {
+	steps := make([]Interval, historyLen)
 	oldest := int(h.next / HistoryStep)
-	for i := range historyLen {
+	for i := range steps {
 		start, end := h.totals[(oldest+i)%historyLen], h.soFar(total)
 		if i+1 < historyLen {
 			end = h.totals[(oldest+i+1)%historyLen]
 		}
-		sent := max(0, end.sent-start.sent) // a call that a store turns down is taken off the count
-		v.Step(sent, end.throttled-start.throttled, end.refused-start.refused, end.failed-start.failed)
+		steps[i] = Interval{
+			Sent:      max(0, end.Sent-start.Sent), // a call that a store turns down is taken off the count
+			Throttled: end.Throttled - start.Throttled,
+			Refused:   end.Refused - start.Refused,
+			Failed:    end.Failed - start.Failed,
+		}
 	}
-	if h.lastRefusal != nil {
-		v.LastRefusal(h.lastRefusal)
-	}
+	return steps
 }

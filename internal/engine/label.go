@@ -21,7 +21,8 @@ func Shown(label uint64) string {
 
 // labelOf returns the label of the ith charge. The gates before it must have theirs.
 func (c *Call) labelOf(i int) (label uint64) {
-	switch ch, d := &c.charges[i], c.dest; {
+	ch, d := &c.charges[i], c.dest
+	switch {
 	case ch.rule == d.whole:
 		return wire.StableHash(0, c.host)
 	case ch.rule != d.lanes && d.link != nil:
@@ -73,7 +74,9 @@ func (a *attempt) indexLessons(now Instant) {
 // other rule tells them apart. A pause of that lane then holds the whole budget.
 func (a *attempt) hasOneLane(ch *charge) bool {
 	for i := range a.providerCharges() {
-		if other := &a.charges[i]; other.rule.Narrowness > 0 && (other.id != ch.id || other.rule.Narrowness > ch.rule.Narrowness) {
+		other := &a.charges[i]
+		splitsCalls := other.id != ch.id || other.rule.Narrowness > ch.rule.Narrowness
+		if other.rule.Narrowness > 0 && splitsCalls {
 			return false
 		}
 	}
@@ -108,12 +111,18 @@ func (t *table) placeOf(g *gate) control.Scope {
 	return s
 }
 
-// holdOn returns a Hold that names the scope, and nothing else.
-func (d *Destination) holdOn(s control.Scope) Hold {
-	return Hold{Host: cmp.Or(s.Host, d.host), Rule: d.ruleName(s.Rule), Key: Shown(s.Key)}
+// A Place is a set of calls, in the names that people know.
+type Place struct{ Host, Rule, Key string }
+
+// Place returns the names of a scope. It needs no lock.
+func (d *Destination) Place(s control.Scope) Place {
+	return Place{Host: cmp.Or(s.Host, d.host), Rule: d.ruleName(s.Rule), Key: Shown(s.Key)}
 }
 
 // ruleName returns what the rule with that lasting name is called now.
 func (d *Destination) ruleName(lasting string) string {
-	return cmp.Or(d.currentNames[lasting], lasting)
+	if names := d.currentNames.Load(); names != nil {
+		return cmp.Or((*names)[lasting], lasting)
+	}
+	return lasting
 }

@@ -159,9 +159,9 @@ func (d *Destination) announcePause(s control.Scope, until, now Instant) {
 }
 
 func (d *Destination) announce(s control.Scope, e Event) {
-	h := d.holdOn(s)
-	e.Host, e.Rule = h.Host, h.Rule
-	e.Key, e.Detail = h.Key, byOperator
+	at := d.Place(s)
+	e.Host, e.Rule = at.Host, at.Rule
+	e.Key, e.Detail = at.Key, byOperator
 	d.events.emit(e)
 }
 

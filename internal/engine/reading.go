@@ -37,12 +37,12 @@ func (b realBudget) read(amounts []int64) calendar.Reading {
 	wall := func(at Instant) Instant { return Instant(d.clock.timeOf(at).UnixNano()) }
 
 	var r calendar.Reading
-	var paused hold
+	var paused Hold
 	if results != nil && results[0].Outcome == store.Paused {
-		paused = hold{CausePause, Stated, b.scope(), now + results[0].Wait}
+		paused = Hold{CausePause, Stated, b.scope(), now + results[0].Wait}
 	}
-	if u := b.restrict(Usage{Left: budget.MaxUnits}, paused, now); u.Left == 0 && !u.Hold.Until.IsZero() {
-		r.HeldUntil = Instant(u.Hold.Until.UnixNano())
+	if u := b.restrict(Usage{Left: budget.MaxUnits}, paused, now); u.Left == 0 && u.Hold.Until != 0 {
+		r.HeldUntil = wall(u.Hold.Until)
 	}
 	switch {
 	case b.limit.Period() == 0:

@@ -41,6 +41,14 @@ func (s search) finds(label uint64, g *gate) bool {
 	return g != nil && (s.hasName(g.onlyTenant()) || s.hasName(g.host()))
 }
 
+// findsCall reports whether a call that waits is looked for: by its tenant, its host or any of its keys.
+func (s search) findsCall(c *Call) bool {
+	if len(s) == 0 || s.hasName(c.options.Tenant) || s.hasName(c.host) {
+		return true
+	}
+	return slices.ContainsFunc(c.charges, func(ch charge) bool { return slices.Contains(s, ch.gate.label) })
+}
+
 func (s search) hasName(name string) bool {
 	return name != "" && slices.Contains(s, wire.StableHash(0, name))
 }

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"maps"
+	"math/bits"
 	"sync/atomic"
 	"time"
 
@@ -11,7 +12,7 @@ import (
 // maxUnknownHosts bounds the hosts without a destination that are counted apart.
 const maxUnknownHosts = 100
 
-// Counts are the figures for a destination or a rule. Its fields are throttle.Counts's.
+// Counts are the figures for a destination or a rule.
 type Counts struct {
 	Sent, Waiting, Refused, Throttled, Pauses int64
 	Waited                                    time.Duration
@@ -27,42 +28,64 @@ type tally struct {
 	missedKeyAt atomic.Int64 // needs no lock
 }
 
-// A Counter is told a destination's figures. Its methods may run under the lock.
-type Counter interface {
-	// Total gets the figures of all calls, and the number that no rule limited. Under a
-	// catch-all policy, unknown has the calls by host; otherwise it is nil.
-	Total(counts Counts, unruled int64, unknown map[string]int64)
-	// Budgets gets a rule's figures on all plans, and the number of its keys on one.
-	Budgets(rule string, counts Counts, keys int)
-	// Usage gets that of the rule's budget last charged, on the current plan.
-	Usage(rule string, u Usage)
-	// Pause gets each pause in force. rule is empty unless the pause is one rule's.
-	Pause(rule string, source Source)
-	// Held gets the number of calls that each kind of hold keeps waiting.
-	Held(h Hold, calls int)
+// Figures are a destination's statistics.
+type Figures struct {
+	Total   Counts
+	Unruled int64            // calls that no rule limited
+	Unknown map[string]int64 // calls by host, under a catch-all policy; else nil
+	Paused  PauseCounts
+	Held    map[Hold]int // how many calls each kind of hold keeps waiting
+
+	rules map[string]*RuleFigures
 }
 
-// Count gives c a snapshot. Only the pauses in it depend on the number of keys.
-func (d *Destination) Count(c Counter) {
-	d.countHeld(c)
+// RuleFigures are those of one rule, on all plans.
+type RuleFigures struct {
+	Counts Counts
+	Paused PauseCounts
+	Keys   int
+	Usage  Usage // of the budget last charged, on the current plan
+}
+
+// PauseCounts has the number of pauses in force, by their Source.
+type PauseCounts [Guessed + 1]int
+
+// Figures returns a snapshot. Only the time to count its pauses depends on the number of keys.
+func (d *Destination) Figures() Figures {
+	f := Figures{Held: d.countHeld(), rules: map[string]*RuleFigures{}}
 	now := d.lock()
 	defer d.unlock()
-	c.Total(d.total.Counts, d.total.unruled, maps.Clone(d.unknown))
+	f.Total, f.Unruled = d.total.Counts, d.total.unruled
+	f.Unknown = maps.Clone(d.unknown)
 	for id, t := range d.tables {
-		c.Budgets(id.rule, t.tally.Counts, t.len())
+		r := f.Rule(id.rule)
+		r.Counts = t.tally.Counts
+		r.Keys += t.len()
 	}
 	for _, rule := range d.policy.Rules {
 		if rule.Plan == "" && rule.HostPlan == "" && rule.limits() {
-			c.Usage(rule.Name, Budget{table: rule.table, key: rule.tally.lastKey}.usage(now))
+			f.Rule(rule.Name).Usage = Budget{table: rule.table, key: rule.tally.lastKey}.usage(now)
 		}
 	}
-	d.eachPause(func(h hold, _ *gate) { c.Pause(d.ruleName(h.at.Rule), h.source) })
+	d.eachPause(func(h Hold, _ *gate) {
+		f.Paused[h.Source]++
+		f.Rule(d.ruleName(h.At.Rule)).Paused[h.Source]++
+	})
+	return f
+}
+
+// Rule returns the figures of the rule with that name, which are zero at first.
+func (f *Figures) Rule(name string) *RuleFigures {
+	if f.rules[name] == nil {
+		f.rules[name] = new(RuleFigures)
+	}
+	return f.rules[name]
 }
 
 // countUnruled counts a call that no rule limits. Whether that is a mistake depends
 // on other destinations too, so each time a count doubles, it asks the hook to look.
 func (d *Destination) countUnruled(host string) {
-	doubled := func(n int64) bool { return n >= match.ManyUnruled && n&(n-1) == 0 }
+	doubled := func(n int64) bool { return n >= match.ManyUnruled && bits.OnesCount64(uint64(n)) == 1 }
 	d.total.unruled++
 	look := doubled(d.total.unruled)
 	if d.unknown != nil {

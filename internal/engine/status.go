@@ -12,25 +12,41 @@ import (
 	"github.com/throttle/throttle/budget"
 )
 
-// A Viewer is shown a destination in detail. Its methods may run under the lock. Where
-// one takes a Hold called at, that only says which calls are meant.
-type Viewer interface {
-	// Step gets each step of the history, oldest first. The last is still under way.
-	Step(sent, throttled, refused, failed int64)
-	// Pauses gets the widest and longest pauses, and the number of those left out.
-	Pauses(listed []Hold, more int)
-	// Budget gets the fullest budgets of each rule and plan, the fullest first.
-	Budget(at Hold, plan string, u Usage, reserve int64)
-	// Lesson gets something learned, with its source, and its end if it has one.
-	Lesson(at Hold, detail string, f Forecast)
-	// Tenant gets the name of the one tenant that uses a key.
-	Tenant(key, name string)
-	LastRefusal(*Refusal)
+// Details are what a person is shown of a destination, beside its [Figures].
+type Details struct {
+	History     []Interval
+	Pauses      []ListedPause // the widest and longest
+	MorePauses  int
+	Budgets     []ListedBudget // the fullest of each rule and plan, the fullest first
+	Lessons     []Lesson
+	Tenants     map[string]string // by key, the name of the one tenant that uses it
+	LastRefusal *Refusal
+	StoreError  error // why the store does not answer
 }
 
-func showTenant(v Viewer, label uint64, g *gate) {
+// A ListedBudget is a budget, as it was read.
+type ListedBudget struct {
+	At      Place
+	Plan    string
+	Usage   Usage
+	Reserve int64 // the units that are kept for urgent calls
+
+	budget   Budget
+	usedHere bool
+}
+
+// A Lesson is something that the provider's responses have taught.
+type Lesson struct {
+	At       Place
+	Source   Source
+	Detail   string
+	Until    Instant // zero if it has no end
+	Forecast Forecast
+}
+
+func (v *Details) noteTenant(label uint64, g *gate) {
 	if name := g.onlyTenant(); label != 0 && name != "" {
-		v.Tenant(Shown(label), name)
+		v.Tenants[Shown(label)] = name
 	}
 }
 
@@ -59,6 +75,9 @@ type candidate struct {
 	interest float64
 }
 
+// tieBreak is less than any real difference in interest.
+const tieBreak = 1e-9
+
 func byInterest(a, b candidate) int {
 	if a.interest != b.interest {
 		return cmp.Compare(b.interest, a.interest)
@@ -66,73 +85,68 @@ func byInterest(a, b candidate) int {
 	return cmp.Compare(a.label, b.label)
 }
 
-// Show gives v so many budgets of each rule at most, and as many pauses, and the lessons of
+// Details returns so many budgets of each rule at most, as many pauses, and the lessons of
 // as many gates. Given labels, it leaves out what concerns only other keys. It walks every
-// gate, but holds the lock only for a batch at a time. Its error says why the store does not answer.
-func (d *Destination) Show(ctx context.Context, labels []uint64, most int, v Viewer) (storeError error) {
+// gate, but holds the lock only for a batch at a time.
+func (d *Destination) Details(ctx context.Context, labels []uint64, most int) *Details {
+	v := &Details{Tenants: map[string]string{}}
 	if d.link != nil {
-		_, storeError = d.look(ctx) // which brings the operator's pauses too
+		_, v.StoreError = d.look(ctx) // which brings the operator's pauses too
 	}
-	wanted := search(labels)
 	d.lock()
-	d.history.show(v, &d.total.Counts)
-	d.showPauses(v, wanted, most)
+	v.History, v.LastRefusal = d.history.steps(&d.total.Counts), d.history.lastRefusal
+	d.listPauses(v, labels, most)
+	d.listGates(v, labels, most)
+	d.unlock()
 
+	if d.link != nil && v.StoreError == nil {
+		readFromStore(ctx, v.Budgets)
+	}
+	v.Budgets = slices.DeleteFunc(v.Budgets, func(b ListedBudget) bool { return !b.usedHere && b.Usage.Spent <= 0 })
+	return v
+}
+
+// listGates fills in the budgets and the lessons. It needs the lock, and gives it up between batches.
+func (d *Destination) listGates(v *Details, wanted search, most int) {
 	var chosen []candidate
 	taught := ranking[candidate]{most: most, compare: byInterest}
 	for _, t := range slices.Collect(maps.Values(d.tables)) {
 		fullest := t.fullestBudgets(wanted, &taught)
 		if t.isRule() {
-			chosen = append(append(chosen, fullest...), t.usedElsewhere(labels)...)
+			chosen = append(chosen, fullest...)
+			chosen = append(chosen, t.usedElsewhere(wanted)...)
 		}
 	}
 	for _, c := range taught.kept {
-		c.table.showLessons(v, c.gate, d.now)
-		showTenant(v, c.label, c.gate)
+		v.Lessons = append(v.Lessons, c.table.lessons(c.gate, d.now)...)
+		v.noteTenant(c.label, c.gate)
 	}
-	shown := make([]shownBudget, len(chosen))
-	for i, c := range chosen {
-		shown[i] = c.read(d.yieldLock(i))
-		showTenant(v, c.label, c.gate)
+	for step, c := range chosen {
+		now := d.yieldLock(step)
+		v.Budgets = append(v.Budgets, c.read(now))
+		v.noteTenant(c.label, c.gate)
 	}
-	d.unlock()
-
-	if d.link != nil && storeError == nil {
-		readFromStore(ctx, shown)
-	}
-	for i, b := range shown {
-		if chosen[i].gate != nil || b.usage.Spent > 0 {
-			v.Budget(b.at, b.plan, b.usage, b.reserve)
-		}
-	}
-	return storeError
 }
 
-// A shownBudget is what was read of a budget under the lock.
-type shownBudget struct {
-	budget  Budget
-	at      Hold
-	plan    string
-	usage   Usage
-	reserve int64
-}
-
-func (c candidate) read(now Instant) shownBudget {
+func (c candidate) read(now Instant) ListedBudget {
 	b := Budget{table: c.table, key: c.id}
 	if c.gate == nil {
 		b.label = c.label
 	}
 	usage := b.usage(now)
-	return shownBudget{b, b.dest.holdOn(b.scope()), b.plan, usage, b.reserve(&usage.Limit)}
+	return ListedBudget{
+		At: b.dest.Place(b.scope()), Plan: b.plan, Usage: usage, Reserve: b.reserve(&usage.Limit),
+		budget: b, usedHere: c.gate != nil,
+	}
 }
 
 // readFromStore replaces this process's figures with those of all.
-func readFromStore(ctx context.Context, shown []shownBudget) {
+func readFromStore(ctx context.Context, listed []ListedBudget) {
 	var asking sync.WaitGroup // so that the questions share their exchanges
-	for i := range shown {
+	for i := range listed {
 		asking.Go(func() {
-			if u, err := shown[i].budget.Usage(ctx); err == nil {
-				shown[i].usage = u
+			if u, err := listed[i].budget.Usage(ctx); err == nil {
+				listed[i].Usage = u
 			}
 		})
 	}
@@ -181,7 +195,7 @@ func (t *table) fullestBudgets(wanted search, taught *ranking[candidate]) []cand
 		}
 		c.interest = float64(g.meter.Spent(now)) / float64(max(1, g.meter.Limit().Size()))
 		if g.users > g.traffic.Flying { // calls wait for it
-			c.interest += 1e-9
+			c.interest += tieBreak
 		}
 		fullest.offer(c)
 		if g.learned != nil && g.knowsSomething(now) {
@@ -198,31 +212,27 @@ func (g *gate) knowsSomething(now Instant) bool {
 	return isPaced || len(s.Quotas) > 0 || now < g.learned.sizedUntil
 }
 
-func (t *table) showLessons(v Viewer, g *gate, now Instant) {
+func (t *table) lessons(g *gate, now Instant) (all []Lesson) {
 	learned, d := g.learned, t.dest
 	if learned == nil {
-		return
+		return nil
 	}
-	show := func(source Source, until Instant, detail string, f Forecast) {
-		at := d.holdOn(t.placeOf(g))
-		at.Source = source
-		if until > now {
-			at.Until = d.clock.timeOf(until)
-		}
-		v.Lesson(at, detail, f)
+	at := d.Place(t.placeOf(g))
+	add := func(source Source, detail string) {
+		all = append(all, Lesson{At: at, Source: source, Detail: detail})
 	}
 	s := learned.Snapshot(now)
 	if s.Pace > 0 {
-		show(Guessed, 0, fmt.Sprintf("a pace of %.3g calls a second", s.Pace), Forecast{})
+		add(Guessed, fmt.Sprintf("a pace of %.3g calls a second", s.Pace))
 	}
 	if s.InFlight > 0 {
-		show(Guessed, 0, fmt.Sprintf("at most %d calls at a time", s.InFlight), Forecast{})
+		add(Guessed, fmt.Sprintf("at most %d calls at a time", s.InFlight))
 	}
 	if s.Gap > 0 {
-		show(Stated, 0, fmt.Sprintf("a gap of %v between calls", s.Gap.Round(time.Millisecond)), Forecast{})
+		add(Stated, fmt.Sprintf("a gap of %v between calls", s.Gap.Round(time.Millisecond)))
 	}
 	if now < learned.sizedUntil {
-		show(Stated, 0, "a limit of "+learned.sized.Describe(t.unit), Forecast{})
+		add(Stated, "a limit of "+learned.sized.Describe(t.unit))
 	}
 	for _, q := range s.Quotas {
 		unit := cmp.Or(q.Unit, "requests")
@@ -230,6 +240,8 @@ func (t *table) showLessons(v Viewer, g *gate, now Instant) {
 		if q.Limit > 0 {
 			detail = fmt.Sprintf("%d of %d %s left", q.Left, q.Limit, unit)
 		}
-		show(Stated, q.RefillAt, detail, d.forecastStated(g.stated(q.Unit, q.Limit), 1, now))
+		forecast := d.forecastStated(g.stated(q.Unit, q.Limit), 1, now)
+		all = append(all, Lesson{At: at, Source: Stated, Detail: detail, Until: ifAhead(q.RefillAt, now), Forecast: forecast})
 	}
+	return all
 }

@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/throttle/throttle/internal/link/control"
@@ -12,74 +11,73 @@ import (
 // Pauses that one throttle has begun end within this of each other, by their jitter.
 const samePauseWithin = 2 * time.Second
 
-// A listedPause is a pause as people are shown it.
-type listedPause struct {
-	hold
+// A ListedPause is a pause as people are shown it.
+type ListedPause struct {
+	Hold
+	// Also are the other budgets of a lane's calls. The pause holds no call that lacks one.
+	Also []control.Scope
 	gate *gate // nil for an operator's
-	// also are the other budgets of a lane's calls. The pause holds no call that lacks one.
-	also []control.Scope
 }
 
 // covers reports whether p holds all the calls of other, for about as long.
-func (p listedPause) covers(other listedPause) bool {
-	if len(p.also) > 0 || p.until < other.until-samePauseWithin {
+func (p ListedPause) covers(other ListedPause) bool {
+	if len(p.Also) > 0 || p.Until < other.Until-samePauseWithin {
 		return false
 	}
-	if other.source == Configured && p.source != Configured {
+	if other.Source == Configured && p.Source != Configured {
 		return false // the provider's may end early
 	}
-	return p.at.Includes(other.at) || slices.ContainsFunc(other.also, p.at.Includes)
+	return p.At.Includes(other.At) || slices.ContainsFunc(other.Also, p.At.Includes)
 }
 
 // byWidth puts pauses of more calls first, then the operator's, then the longer.
-func byWidth(a, b listedPause) int {
-	rank := func(p listedPause) (n int) {
-		for _, narrower := range []bool{p.at.Key != 0, len(p.also) > 0, p.at.Rule != "", p.at.Host != "", p.source != Configured} {
-			n *= 2
-			if narrower {
-				n++
-			}
-		}
-		return n
-	}
-	return cmp.Or(rank(a)-rank(b), cmp.Compare(b.until, a.until), cmp.Compare(a.at.Key, b.at.Key))
+func byWidth(a, b ListedPause) int {
+	return cmp.Or(
+		falseFirst(a.At.Key != 0, b.At.Key != 0),
+		falseFirst(len(a.Also) > 0, len(b.Also) > 0),
+		falseFirst(a.At.Rule != "", b.At.Rule != ""),
+		falseFirst(a.At.Host != "", b.At.Host != ""),
+		falseFirst(a.Source != Configured, b.Source != Configured),
+		cmp.Compare(b.Until, a.Until),
+		cmp.Compare(a.At.Key, b.At.Key),
+	)
 }
 
-// showPauses gives v the widest pauses that the search finds, and counts the others.
-// It leaves out those that a listed one covers.
-func (d *Destination) showPauses(v Viewer, wanted search, most int) {
-	var all []listedPause
-	d.eachPause(func(h hold, g *gate) {
-		if wanted.finds(h.at.Key, g) {
-			all = append(all, listedPause{h, g, d.narrowedBy(g)})
+func falseFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case b:
+		return -1
+	}
+	return 1
+}
+
+// listPauses gives v the widest pauses that the search finds, and counts the others. It
+// leaves out those that a listed one covers. It needs the lock, and gives it up meanwhile.
+func (d *Destination) listPauses(v *Details, wanted search, most int) {
+	var all []ListedPause
+	d.eachPause(func(h Hold, g *gate) {
+		if wanted.finds(h.At.Key, g) {
+			all = append(all, ListedPause{Hold: h, Also: d.narrowedBy(g), gate: g})
 		}
 	})
 	d.unlock()
 	slices.SortFunc(all, byWidth)
-	var listed []listedPause
-	more := 0
 	for _, p := range all {
-		switch {
-		case slices.ContainsFunc(listed, func(wider listedPause) bool { return wider.covers(p) }):
-		case len(listed) < most:
-			listed = append(listed, p)
-		default:
-			more++
+		if slices.ContainsFunc(v.Pauses, func(wider ListedPause) bool { return wider.covers(p) }) {
+			continue
+		}
+		if len(v.Pauses) < most {
+			v.Pauses = append(v.Pauses, p)
+		} else {
+			v.MorePauses++
 		}
 	}
-	now := d.lock()
-	var pauses []Hold
-	for _, p := range listed {
-		var rules []string
-		for _, scope := range p.also {
-			rules = append(rules, d.ruleName(scope.Rule))
-		}
-		shown := d.export(p.hold, now)
-		shown.Also = strings.Join(rules, " and ")
-		pauses = append(pauses, shown)
-		showTenant(v, p.at.Key, p.gate)
+	d.lock()
+	for _, p := range v.Pauses {
+		v.noteTenant(p.At.Key, p.gate)
 	}
-	v.Pauses(pauses, more)
 }
 
 // narrowedBy returns the budgets, beside the one that a lane goes by, that only some

@@ -39,10 +39,10 @@ func (d *Destination) followUnnamed(p *Policy) {
 
 // giveLastingNames names the tables of the unnamed rules after their numbers.
 func (d *Destination) giveLastingNames() {
-	d.currentNames = map[string]string{}
+	names := map[string]string{}
 	for _, r := range d.policy.Unnamed {
 		name, lasting := stored.RuleName(r.Position), stored.RuleName(r.Number)
-		d.currentNames[lasting] = name
+		names[lasting] = name
 		for id, t := range d.tables {
 			if id.rule == name {
 				t.lastingName = lasting
@@ -50,6 +50,7 @@ func (d *Destination) giveLastingNames() {
 			}
 		}
 	}
+	d.currentNames.Store(&names)
 	if d.link != nil {
 		d.link.SetUnnamed(slices.Clone(d.policy.Unnamed))
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/throttle/throttle/store"
 )
 
-// Usage is the state of one budget. Its fields are throttle.Usage's.
+// Usage is the state of one budget.
 type Usage struct {
 	Limit       budget.Limit
 	Spent, Left int64
@@ -36,11 +36,11 @@ func (r *Rule) Budget(host string, key, label uint64) Budget {
 func (b Budget) Usage(ctx context.Context) (Usage, error) {
 	d := b.dest
 	now := d.lock()
-	u := b.account(now)
 	if d.link == nil {
 		defer d.unlock()
-		return b.withForecast(b.restrict(u, hold{}, now), now), nil
+		return b.usage(now), nil
 	}
+	u := b.account(now)
 	var draws []link.Draw
 	for _, wider := range b.withWider() {
 		draws = append(draws, link.Draw{Of: wider.table.key(wider.key)})
@@ -56,8 +56,9 @@ func (b Budget) Usage(ctx context.Context) (Usage, error) {
 	if limited {
 		u = Usage{Limit: u.Limit, Spent: u.Limit.Size() - result.Left[0], Left: max(0, result.Left[0])}
 	}
-	if limited && u.Spent > 0 && u.Limit.Period() > 0 {
-		refill, err := d.look(ctx, link.Draw{Of: draws[0].Of, Draw: store.Draw{Limit: draws[0].Limit, Units: u.Left + 1}})
+	if limited && u.refills() {
+		oneMore := store.Draw{Limit: draws[0].Limit, Units: u.Left + 1}
+		refill, err := d.look(ctx, link.Draw{Of: draws[0].Of, Draw: oneMore})
 		if err != nil {
 			return Usage{}, err
 		}
@@ -65,16 +66,19 @@ func (b Budget) Usage(ctx context.Context) (Usage, error) {
 	}
 	now = d.lock()
 	defer d.unlock()
-	var shared hold
+	var shared Hold
 	if result.Outcome == store.Paused {
-		shared = hold{CausePause, Stated, b.scope(), now + result.Wait}
+		shared = Hold{CausePause, Stated, b.scope(), now + result.Wait}
 	}
 	return b.withForecast(b.restrict(u, shared, now), now), nil
 }
 
+// refills reports whether time alone will give units back.
+func (u *Usage) refills() bool { return u.Spent > 0 && u.Limit.Period() > 0 }
+
 // usage is Usage, from what this process alone knows.
 func (b Budget) usage(now Instant) Usage {
-	u := b.restrict(b.account(now), hold{}, now)
+	u := b.restrict(b.account(now), Hold{}, now)
 	if b.dest.link != nil {
 		return u // our share alone says nothing of when the budget runs out
 	}
@@ -92,7 +96,7 @@ func (b Budget) account(now Instant) Usage {
 	m := &b.open(b.key, now).meter
 	u := Usage{Limit: *m.Limit(), Spent: m.Spent(now)}
 	u.Left = max(0, u.Limit.Size()-u.Spent)
-	if u.Spent > 0 && u.Limit.Period() > 0 {
+	if u.refills() {
 		u.NextRefill = b.dest.clock.timeOf(m.Earliest(now, u.Left+1))
 	}
 	return u
@@ -128,13 +132,38 @@ func (b Budget) withWider() []Budget {
 
 // restrict lowers what is left to what pauses and the provider's quotas allow. shared
 // is the store's pause, if any.
-func (b Budget) restrict(u Usage, shared hold, now Instant) Usage {
-	d := b.dest
-	var pause, quota hold
-	if p := d.operatorPause(b.scope()); p.Until > now {
-		pause = hold{CausePause, Configured, p.Scope, p.Until}
+func (b Budget) restrict(u Usage, shared Hold, now Instant) Usage {
+	pause, quota, left := b.holds(&u, now)
+	// Our own pause comes back from the store a little longer, and there has no source.
+	isOurOwn := pause.Holds() && shared.Until <= pause.Until+link.Heartbeat
+	if shared.Holds() && !isOurOwn {
+		pause = shared
 	}
-	left := u.Left
+	quotaOutlasts := left <= 0 && quota.Until > pause.Until
+	switch {
+	case pause.Holds() && !quotaOutlasts:
+		u.Hold, left = pause, 0
+	case quota.Holds():
+		u.Hold = quota
+	default:
+		return u
+	}
+	u.Hold.Until = ifAhead(u.Hold.Until, now)
+	end := b.dest.Time(u.Hold.Until)
+	if u.Left > 0 || u.NextRefill.Before(end) {
+		u.NextRefill = end
+	}
+	u.Left = left
+	return u
+}
+
+// holds returns the longest pause of b's calls, and the provider's tightest quota if
+// that has less left than u. left is the lesser of the two.
+func (b Budget) holds(u *Usage, now Instant) (pause, quota Hold, left int64) {
+	if p := b.dest.operatorPause(b.scope()); p.Until > now {
+		pause = Hold{CausePause, Configured, p.Scope, p.Until}
+	}
+	left = u.Left
 	consult := func(t *table, g *gate) {
 		if g == nil || g.learned == nil {
 			return
@@ -143,7 +172,7 @@ func (b Budget) restrict(u Usage, shared hold, now Instant) Usage {
 		for _, q := range g.learned.Snapshot(now).Quotas {
 			saysSomething := q.Left == 0 || !u.Limit.CountsInFlight()
 			if q.Unit == b.unit && q.Left < left && saysSomething {
-				left, quota = q.Left, hold{CauseQuota, Stated, t.placeOf(g), q.RefillAt}
+				left, quota = q.Left, Hold{CauseQuota, Stated, t.placeOf(g), q.RefillAt}
 			}
 		}
 	}
@@ -153,22 +182,7 @@ func (b Budget) restrict(u Usage, shared hold, now Instant) Usage {
 	if g := b.find(b.key); g != nil {
 		consult(b.table, g.lane())
 	}
-	// Our own pause comes back from the store a little longer, and there has no source.
-	if shared.cause != noCause && (pause.cause == noCause || shared.until > pause.until+link.Heartbeat) {
-		pause = shared
-	}
-	h := quota
-	if pause.cause != noCause && (left > 0 || pause.until >= quota.until) {
-		left, h = 0, pause
-	}
-	if h.cause != noCause {
-		u.Hold = d.export(h, now)
-		if u.Left > 0 || u.NextRefill.Before(u.Hold.Until) {
-			u.NextRefill = u.Hold.Until
-		}
-		u.Left = left
-	}
-	return u
+	return pause, quota, left
 }
 
 // look asks the store without charging. Its error is the context's, or a [*Refusal].
@@ -183,17 +197,19 @@ func (c *Call) Foresee() (time.Time, error) {
 	if refusal != nil {
 		return time.Time{}, refusal
 	}
-	if draws != nil {
-		result, err := c.dest.look(c.ctx, draws...)
-		if refusal, ok := errors.AsType[*Refusal](err); err == nil {
-			at, _, _ = c.foresee() // the answer may have brought an operator's pause, or its end
-			now, _ := c.dest.clock.read()
-			at = max(at, now+result.Wait)
-		} else if !ok || !errors.Is(refusal.Reason, ErrStoreDown) {
-			return time.Time{}, err
-		}
+	if draws == nil {
+		return c.dest.clock.timeOf(at), nil
 	}
-	return c.dest.clock.timeOf(at), nil
+	result, err := c.dest.look(c.ctx, draws...)
+	if refusal, ok := errors.AsType[*Refusal](err); ok && errors.Is(refusal.Reason, ErrStoreDown) {
+		return c.dest.clock.timeOf(at), nil
+	}
+	if err != nil {
+		return time.Time{}, err
+	}
+	at, _, _ = c.foresee() // the answer may have brought an operator's pause, or its end
+	now, _ := c.dest.clock.read()
+	return c.dest.clock.timeOf(max(at, now+result.Wait)), nil
 }
 
 // foresee returns when the call could go from what this process alone knows, and what to ask a store.

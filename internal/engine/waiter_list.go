@@ -2,18 +2,15 @@ package engine
 
 import (
 	"runtime"
-	"slices"
 	"time"
 
 	"github.com/throttle/throttle/internal/link/control"
-	"github.com/throttle/throttle/internal/wire"
 	"github.com/throttle/throttle/queue"
 )
 
 // Waiter is a call that waits.
 type Waiter struct {
 	Host, Tenant    string
-	TenantName      string
 	Priority        int8
 	Attempts        int
 	Since, Deadline time.Time
@@ -81,22 +78,18 @@ func (d *Destination) Waiters(host string, labels []uint64, most int) (found []W
 	defer d.unlock()
 	for step, w := range all {
 		now := d.yieldLock(step)
-		if !w.present() || host != "" && w.call.host != host {
+		if !w.present() {
 			continue
 		}
-		c, tenant := w.call, uint64(0)
-		if w.Tenant != "" {
-			tenant = wire.StableHash(0, w.Tenant)
-		}
-		wanted := func(ch charge) bool { return slices.Contains(labels, ch.gate.label) }
-		isNamed := slices.Contains(labels, tenant) || search(labels).hasName(c.host)
-		if len(labels) > 0 && !isNamed && !slices.ContainsFunc(c.charges, wanted) {
+		c := w.call
+		toOtherHost := host != "" && c.host != host
+		if toOtherHost || !search(labels).findsCall(c) {
 			continue
 		}
 		found = append(found, Waiter{
-			Host: c.host, Tenant: Shown(tenant), TenantName: w.Tenant, Priority: w.Priority, Attempts: c.attempts,
+			Host: c.host, Tenant: w.Tenant, Priority: w.Priority, Attempts: c.attempts,
 			Since: d.clock.timeOf(w.since - c.waited), Deadline: d.clock.timeOf(w.final),
-			Hold: d.export(w.explain(lanes.add(w, 0), now), now),
+			Hold: w.explain(lanes.add(w, 0), now),
 		})
 		if len(found) == most {
 			break
@@ -110,7 +103,7 @@ func (w *waiter) present() bool { return w.waiting() || w.claiming }
 
 // countHeld groups the calls that wait by rule, cause and source. The
 // newest call of a lane stands for the others, except those that have been sent before.
-func (d *Destination) countHeld(counter Counter) {
+func (d *Destination) countHeld() map[Hold]int {
 	lanes := laneTotals{}
 	for _, w := range d.copyWaiters() {
 		if w.Tries > 0 {
@@ -120,15 +113,16 @@ func (d *Destination) countHeld(counter Counter) {
 		}
 	}
 	d.lock()
-	groups := map[hold]*crowd{}
+	defer d.unlock()
+	groups := map[Hold]*crowd{}
 	step := 0
 	for _, c := range d.crowds(lanes) {
 		step++
 		now := d.yieldLock(step)
 		if c.lanes > 1 && c.one.present() {
-			c.hold.until = max(c.hold.until, c.one.explain(c.asOneLane(), now).until)
+			c.hold.Until = max(c.hold.Until, c.one.explain(c.asOneLane(), now).Until)
 		}
-		kind := hold{cause: c.hold.cause, source: c.hold.source, at: control.Scope{Rule: c.hold.at.Rule}}
+		kind := Hold{Cause: c.hold.Cause, Source: c.hold.Source, At: control.Scope{Rule: c.hold.At.Rule}}
 		if group := groups[kind]; group != nil {
 			group.hold.merge(c.hold)
 			group.calls += c.calls
@@ -136,24 +130,26 @@ func (d *Destination) countHeld(counter Counter) {
 			groups[kind] = c
 		}
 	}
+	held := map[Hold]int{}
 	for _, group := range groups {
-		counter.Held(d.export(group.hold, d.now), group.calls)
+		group.hold.Until = ifAhead(group.hold.Until, d.now)
+		held[group.hold] = group.calls
 	}
-	d.unlock()
+	return held
 }
 
 // A crowd is the calls, of any lanes, that one thing holds. Its last call goes only
 // after all the others, however they take turns.
 type crowd struct {
-	hold         hold
+	hold         Hold
 	one          *waiter // any of them
 	lanes, calls int
 	units        map[*queue.Gate]int64
 }
 
 // crowds sorts lanes by what holds them. It needs the lock, and gives it up between batches.
-func (d *Destination) crowds(lanes laneTotals) map[hold]*crowd {
-	crowds := map[hold]*crowd{}
+func (d *Destination) crowds(lanes laneTotals) map[Hold]*crowd {
+	crowds := map[Hold]*crowd{}
 	step := 0
 	for _, lane := range lanes {
 		step++
@@ -162,7 +158,7 @@ func (d *Destination) crowds(lanes laneTotals) map[hold]*crowd {
 			continue
 		}
 		h := lane.newest.explain(lane, now)
-		what := hold{cause: h.cause, source: h.source, at: h.at}
+		what := Hold{Cause: h.Cause, Source: h.Source, At: h.At}
 		c := crowds[what]
 		if c == nil {
 			c = &crowd{hold: h, one: lane.newest, units: map[*queue.Gate]int64{}}
@@ -188,12 +184,12 @@ func (c *crowd) asOneLane() *laneTotal {
 }
 
 // merge makes h last as long as other, and keeps only the host and key that they share.
-func (h *hold) merge(other hold) {
-	h.until = max(h.until, other.until)
-	if h.at.Key != other.at.Key {
-		h.at.Key = 0
+func (h *Hold) merge(other Hold) {
+	h.Until = max(h.Until, other.Until)
+	if h.At.Key != other.At.Key {
+		h.At.Key = 0
 	}
-	if h.at.Host != other.at.Host {
-		h.at.Host = ""
+	if h.At.Host != other.At.Host {
+		h.At.Host = ""
 	}
 }
