@@ -5,10 +5,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"slices"
-	"sync"
 	"time"
-	"weak"
 
 	"github.com/throttle/throttle/internal/engine"
 	"github.com/throttle/throttle/internal/pick"
@@ -38,7 +35,7 @@ func (t *Transport) AcquireAny(ctx context.Context, ops ...Op) (int, *Permit, er
 	if err := c.beginOp(ctx, t, &ops[0]); err != nil {
 		return -1, nil, err
 	}
-	ch := newChooser(c, pick.NewSet(&t.pools.opLines, make([]pick.Member, len(ops))))
+	ch := newChooser(c, pick.NewSet(&t.opLines, make([]pick.Member, len(ops))))
 	defer ch.Release()
 	ch.dress = func(as *call, i int, _ *http.Request) error {
 		as.engine.DeadlineIsForWait = true
@@ -219,38 +216,19 @@ func (c *call) outlastsFirstWait() bool {
 	return true
 }
 
-// pools is what a Transport keeps for calls that choose.
-type pools struct {
-	opLines pick.Lines // of AcquireAny
-
-	mu   sync.Mutex
-	sets []weak.Pointer[pick.Set]
-}
-
-func init() {
-	pick.NewSender = func(transport http.RoundTripper, set *pick.Set) pick.Sender {
-		t := transport.(*Transport)
-		t.pools.mu.Lock()
-		defer t.pools.mu.Unlock()
-		t.pools.sets = slices.DeleteFunc(t.pools.sets, func(s weak.Pointer[pick.Set]) bool { return s.Value() == nil })
-		t.pools.sets = append(t.pools.sets, weak.Make(set))
-		return poolSender{t, set}
-	}
-}
+// pools is embedded in a Transport. The alias keeps the field's name unexported.
+type pools = pick.Pools
 
 // A poolSender is a Transport, as pick.Sender.
-type poolSender struct {
-	transport *Transport
-	set       *pick.Set
-}
+type poolSender struct{ transport *Transport }
 
 func (s poolSender) MaxBody() int { return (*s.transport.hosts.Load())["*"].policy.Load().maxBody }
 
-func (s poolSender) Send(req *http.Request, o pick.Options, requests pick.Requests) (*http.Response, int, error) {
+func (s poolSender) Send(set *pick.Set, req *http.Request, o pick.Options, requests pick.Requests) (*http.Response, int, error) {
 	c := calls.Get().(*call)
 	c.begin(s.transport, req)
 	defer c.finish()
-	ch := newChooser(c, s.set)
+	ch := newChooser(c, set)
 	ch.dress = func(as *call, i int, sample *http.Request) (err error) {
 		var prepared *http.Request
 		if sample == nil {
@@ -275,25 +253,10 @@ func (s poolSender) Send(req *http.Request, o pick.Options, requests pick.Reques
 // roundTrip is Transport.RoundTrip, in which each attempt may go by another member.
 func (ch *chooser) roundTrip(requests pick.Requests) (*http.Response, error) {
 	c := ch.call
-	moves := func(outcome pick.Outcome, noEffect bool) bool {
-		ch.picking.Record(outcome, c.engine.Rest())
-		if outcome == pick.Answered || ch.ctx.Err() != nil {
-			return false
-		}
-		if !noEffect && !pick.OnlyReads(c.Request.Method) {
-			ch.picking.Stay()
-		}
-		safe := noEffect || c.idempotent()
-		return safe && ch.picking.MayMove(c.policy.MaxAttempts) && requests.Rewind()
-	}
 	var failed failure
 	for {
 		if err := ch.admit(); err != nil {
-			if e, refused := errors.AsType[*Error](err); refused && e.RetryAt.IsZero() && failed.member != "" {
-				c.options.member = failed.member
-				return failed.response, failed.err // no other member would ever take the call
-			}
-			return c.giveUp(err)
+			return ch.giveUp(err, failed)
 		}
 		c.distrustIdempotencyKey()
 		resp, err := c.send()
@@ -304,7 +267,8 @@ func (ch *chooser) roundTrip(requests pick.Requests) (*http.Response, error) {
 			return resp, err
 		}
 		if err != nil {
-			if !moves(pick.OfError(ch.ctx, err)) {
+			outcome, noEffect := pick.OfError(ch.ctx, err)
+			if !ch.movesOn(outcome, noEffect) || !requests.Rewind() {
 				return nil, err
 			}
 			failed = failure{member: c.options.member, err: err}
@@ -316,10 +280,11 @@ func (ch *chooser) roundTrip(requests pick.Requests) (*http.Response, error) {
 		c.classify(resp, &verdict)
 		outcome, noEffect := pick.OfResponse(resp.StatusCode, engine.Kind(verdict.Kind))
 		settled := c.settle(&verdict, resp.StatusCode)
-		if !moves(outcome, noEffect) {
+		if !ch.movesOn(outcome, noEffect) || !requests.Rewind() {
 			return c.conclude(settled, &verdict)
 		}
-		switch kept := c.reply.keepInMemory(); {
+		kept := c.reply.keepInMemory()
+		switch {
 		case outcome == pick.Throttled:
 			c.lastThrottle, failed = kept, failure{}
 		case kept != nil:
@@ -327,6 +292,31 @@ func (ch *chooser) roundTrip(requests pick.Requests) (*http.Response, error) {
 		}
 		settled.FreeSlots()
 	}
+}
+
+// movesOn takes in the outcome of an attempt, and reports whether another is safe and worth making.
+func (ch *chooser) movesOn(outcome pick.Outcome, noEffect bool) bool {
+	c := ch.call
+	ch.picking.Record(outcome, c.engine.Rest())
+	if outcome == pick.Answered || ch.ctx.Err() != nil {
+		return false
+	}
+	if !noEffect && !pick.OnlyReads(c.Request.Method) {
+		ch.picking.Stay()
+	}
+	safe := noEffect || c.idempotent()
+	return safe && ch.picking.MayMove(c.policy.MaxAttempts)
+}
+
+// giveUp ends a call that was not admitted. If no other member would ever take it, the
+// failure that it moved on from says more than their refusal.
+func (ch *chooser) giveUp(err error, last failure) (*http.Response, error) {
+	refusal, refused := errors.AsType[*Error](err)
+	if refused && refusal.RetryAt.IsZero() && last.member != "" {
+		ch.call.options.member = last.member
+		return last.response, last.err
+	}
+	return ch.call.giveUp(err)
 }
 
 // distrustIdempotencyKey leaves it to an admitted call's method to say whether it is
@@ -343,47 +333,4 @@ type failure struct {
 	member   string
 	response *http.Response
 	err      error
-}
-
-// MemberStats is the part of [Stats] and [Status] about one member of a pool, in this
-// process. Members of different pools that have one name are counted together.
-type MemberStats struct {
-	Name    string
-	Standby bool
-
-	Sent      int64 // attempts
-	Throttled int64
-	Failed    int64 // unauthorised, forbidden, out of credit, a 5xx, or no answer
-	Waiting   int64 // calls that wait for any member of its pool
-
-	// RestingUntil is when a member that has been failing is next tried. It is zero
-	// while the member is in use.
-	RestingUntil time.Time `json:",omitzero"`
-}
-
-// members returns those of all the pools, in the order that they were given.
-func (p *pools) members() (all []MemberStats) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	index := map[string]int{}
-	for _, ref := range p.sets {
-		set := ref.Value()
-		if set == nil {
-			continue
-		}
-		states, waiting := set.States()
-		for _, s := range states {
-			if _, known := index[s.Name]; !known {
-				index[s.Name] = len(all)
-				all = append(all, MemberStats{Name: s.Name})
-			}
-			m := &all[index[s.Name]]
-			m.Standby, m.RestingUntil = s.Standby, s.RestingUntil
-			m.Sent += s.Sent
-			m.Throttled += s.Throttled
-			m.Failed += s.Failed
-			m.Waiting += int64(waiting)
-		}
-	}
-	return all
 }

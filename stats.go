@@ -10,6 +10,7 @@ import (
 
 	"github.com/throttle/throttle/internal/engine"
 	"github.com/throttle/throttle/internal/match"
+	"github.com/throttle/throttle/internal/pick"
 )
 
 // Stats is a snapshot of what a Transport has done since it was made.
@@ -99,10 +100,28 @@ type Counts struct {
 	Prevented int64
 }
 
+// MemberStats is the part of [Stats] and [Status] about one member of a pool, in this
+// process. Members of different pools that have one name are counted together.
+type MemberStats struct {
+	Name    string
+	Standby bool
+
+	Sent      int64 // attempts
+	Throttled int64
+	Failed    int64 // unauthorised, forbidden, out of credit, a 5xx, or no answer
+	Waiting   int64 // calls that wait for any member of its pool
+
+	// RestingUntil is when a member that has been failing is next tried. It is zero
+	// while the member is in use.
+	RestingUntil time.Time `json:",omitzero"`
+}
+
 // Stats returns a snapshot. Its size does not depend on the number of keys.
 func (t *Transport) Stats() Stats {
 	s := t.counted()
-	s.Members = t.pools.members()
+	for _, member := range pick.States(t) {
+		s.Members = append(s.Members, MemberStats(member))
+	}
 	suspect := match.Reported{}
 	for _, m := range t.mismatches(s) {
 		suspect.Add(m)

@@ -53,6 +53,7 @@ type Member struct {
 type Pool struct {
 	transport *throttle.Transport
 	members   []Member
+	set       *pick.Set
 	sender    pick.Sender
 }
 
@@ -78,7 +79,7 @@ func New(t *throttle.Transport, members ...Member) (*Pool, error) {
 		named[i] = pick.Member{Name: name, Standby: m.Standby}
 	}
 	set := pick.NewSet(new(pick.Lines), named)
-	return &Pool{transport: t, members: slices.Clone(members), sender: pick.NewSender(t, set)}, nil
+	return &Pool{transport: t, members: slices.Clone(members), set: set, sender: pick.Register(t, set)}, nil
 }
 
 // RoundTrip sends req by whichever member has room first. Its results are those of
@@ -102,7 +103,7 @@ func (p *Pool) RoundTrip(req *http.Request) (*http.Response, error) {
 		o.Member = slices.IndexFunc(p.members, func(m Member) bool { return m.Name == name })
 		o.Pinned = o.Member >= 0
 	}
-	resp, member, err := p.sender.Send(req, o, r)
+	resp, member, err := p.sender.Send(p.set, req, o, r)
 	if err == nil && resp.Header.Get("Location") != "" && r.last != nil {
 		from := &hop{member: member, askedHost: req.URL.Host, sentHost: r.last.URL.Host}
 		sent := cmp.Or(resp.Request, r.last)

@@ -9,18 +9,6 @@ import (
 	"github.com/throttle/throttle/internal/httpcall"
 )
 
-// Sender is a throttle.Transport, as a pool uses it.
-type Sender interface {
-	// Send is RoundTrip, by whichever member has room first. It returns the last one that it tried.
-	Send(req *http.Request, o Options, requests Requests) (resp *http.Response, member int, err error)
-	// MaxBody is Config.MaxBody.
-	MaxBody() int
-}
-
-// NewSender returns the Sender for a set of members on a *throttle.Transport. That
-// package sets it, so that it need export nothing for package pool.
-var NewSender func(transport http.RoundTripper, set *Set) Sender
-
 // Requests makes the copies of one request.
 type Requests interface {
 	// Sample returns the request as the member would send it, for the rules to look at.

@@ -36,8 +36,10 @@ type Member struct {
 
 // State is what has become of a member.
 type State struct {
-	Member
+	Name                    string
+	Standby                 bool
 	Sent, Throttled, Failed int64
+	Waiting                 int64     // calls that wait for any member of its set
 	RestingUntil            time.Time // zero if it is in use
 }
 
@@ -78,7 +80,7 @@ func NewSet(lines *Lines, members []Member) *Set {
 	s := &Set{lines: lines, began: time.Now(), members: make([]member, len(members)), changed: make(chan struct{})}
 	s.booking, s.booked = make(chan struct{}, 1), map[int]time.Time{}
 	for i, m := range members {
-		s.members[i].Member = m
+		s.members[i].State = State{Name: m.Name, Standby: m.Standby}
 		s.standbys = s.standbys || m.Standby
 	}
 	return s
@@ -89,17 +91,19 @@ func (s *Set) now() time.Duration { return time.Since(s.began) }
 // Name returns the ith member's.
 func (s *Set) Name(i int) string { return s.members[i].Name }
 
-// States returns a snapshot of each member, and the number of calls that wait.
-func (s *Set) States() (states []State, waiting int) {
+// states returns a snapshot of each member.
+func (s *Set) states() (states []State) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	waiting := s.lines.calls.Load()
 	for _, m := range s.members {
+		m.Waiting = waiting
 		if m.rest > 0 {
 			m.RestingUntil = s.began.Add(m.restUntil)
 		}
 		states = append(states, m.State)
 	}
-	return states, int(s.lines.calls.Load())
+	return states
 }
 
 // A shortlist is the members for a call to ask now.
@@ -119,7 +123,8 @@ func (s *Set) shortlist(c *Call) shortlist {
 	heedRests := !c.withStandbys || s.anyInUse(c, now)
 	soonest := -1
 	for i := range s.inTurn(c.withStandbys && s.standbys) {
-		switch m := &s.members[i]; {
+		m := &s.members[i]
+		switch {
 		case c.states[i] != unasked:
 		case heedRests && now < m.restUntil:
 			list.next = min(list.next, m.restUntil)
@@ -202,7 +207,8 @@ func (s *Set) chosen(i int) (probe bool) {
 func (s *Set) record(i int, outcome Outcome, probe, failedElsewhere bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch m := &s.members[i]; outcome {
+	m := &s.members[i]
+	switch outcome {
 	case Answered:
 		m.doubts = 0
 		if probe && m.rest > 0 { // any other call was sent before the rest began
@@ -217,7 +223,8 @@ func (s *Set) record(i int, outcome Outcome, probe, failedElsewhere bool) {
 			m.doubts++
 		}
 		toBlame := outcome == Broken || m.doubts >= doubtsToRest
-		if probe || toBlame && m.rest == 0 {
+		beginsRest := toBlame && m.rest == 0
+		if probe || beginsRest {
 			m.rest = min(max(2*m.rest, firstRest), longestRest)
 			m.restUntil = s.now() + m.rest
 			s.announce()
