@@ -41,12 +41,11 @@ func (c *call) rewriteLinks(resp *http.Response) error {
 	if !some {
 		return nil
 	}
-	scanner := &jsonScanner{links: links, fields: fields}
-	return scanner.rewriteBody(resp)
+	return newJSONScanner(links, fields).rewriteBody(resp)
 }
 
-func (c *call) links() *links {
-	l := &links{scheme: c.URL.Scheme, hostname: c.hostname, port: c.URL.Port(), base: c.URL.EscapedPath(),
+func (c *call) links() links {
+	l := links{scheme: c.URL.Scheme, hostname: c.hostname, port: c.URL.Port(), base: c.URL.EscapedPath(),
 		origin: originOf(c.in), mount: c.mount}
 	if l.port == defaultPorts[l.scheme] {
 		l.port = ""
@@ -55,6 +54,15 @@ func (c *call) links() *links {
 		l.hostname = "[" + l.hostname + "]"
 	}
 	return l
+}
+
+// address returns the upstream's address in its usual spelling.
+func (l *links) address() []byte {
+	host := l.hostname
+	if l.port != "" {
+		host += ":" + l.port
+	}
+	return []byte(l.scheme + "://" + host + l.base)
 }
 
 // originOf returns the scheme and host by which the client knows the proxy, which
@@ -133,7 +141,10 @@ func startsAtBoundary(rest []byte) bool {
 	if len(rest) > 1 && rest[0] == '{' {
 		rest = rest[1:]
 	}
-	return len(rest) == 0 || strings.IndexByte("/?#", rest[0]) >= 0
+	if len(rest) == 0 {
+		return true
+	}
+	return rest[0] == '/' || rest[0] == '?' || rest[0] == '#'
 }
 
 var dotDot = regexp.MustCompile(`(?i)^[^?#]*[/\\](\.|%2e){2}([/\\?#]|$)`)
@@ -141,8 +152,9 @@ var dotDot = regexp.MustCompile(`(?i)^[^?#]*[/\\](\.|%2e){2}([/\\?#]|$)`)
 // hasDotDot reports whether a client would remove a segment from the path. That
 // could be the one which names the upstream.
 func hasDotDot(rest []byte) bool {
-	mayHave := bytes.Contains(rest, []byte("..")) || bytes.IndexByte(rest, '%') >= 0 && (bytes.Contains(rest, []byte("%2e")) || bytes.Contains(rest, []byte("%2E")))
-	return mayHave && dotDot.Match(rest)
+	plain := bytes.Contains(rest, []byte(".."))
+	escaped := bytes.IndexByte(rest, '%') >= 0 && (bytes.Contains(rest, []byte("%2e")) || bytes.Contains(rest, []byte("%2E")))
+	return (plain || escaped) && dotDot.Match(rest)
 }
 
 // locationHeaders each hold one link. Azure has the last two for long operations.

@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
+	"sync"
 )
 
 // maxWhole is the size up to which a body is rewritten before it is sent, so that
@@ -38,13 +40,15 @@ func (s *jsonScanner) rewriteBody(resp *http.Response) error {
 
 // rewriteWhole rewrites a small body. It reports false if that is not small once unpacked.
 func (s *jsonScanner) rewriteWhole(resp *http.Response) (done bool, err error) {
-	text := make([]byte, resp.ContentLength)
+	body := newWholeBody(resp.ContentLength)
+	text := body.space.sent
 	if _, err := io.ReadFull(resp.Body, text); err != nil {
 		return false, err
 	}
 	_, _ = io.Copy(io.Discard, resp.Body) // a profile reads usage at the end of the body
 	resp.Body.Close()
-	resp.Body = io.NopCloser(bytes.NewReader(text))
+	body.Reset(text)
+	resp.Body = body
 
 	if isGzipped(resp.Header) {
 		text, err = io.ReadAll(io.LimitReader(&gunzipper{source: bytes.NewReader(text)}, maxWhole+1))
@@ -55,9 +59,37 @@ func (s *jsonScanner) rewriteWhole(resp *http.Response) (done bool, err error) {
 	if len(text) > maxWhole {
 		return false, nil
 	}
-	rewritten, _ := s.rewrite(make([]byte, 0, len(text)+len(text)/8), text, true)
+	rewritten, _ := s.rewrite(body.space.rewritten[:0], text, true)
+	body.space.rewritten = rewritten
 	if !bytes.Equal(rewritten, text) {
-		replaceBody(resp, io.NopCloser(bytes.NewReader(rewritten)), len(rewritten))
+		body.Reset(rewritten)
+		replaceBody(resp, body, len(rewritten))
 	}
 	return true, nil
+}
+
+// A wholeBody is a small body, in memory that is used again once it is closed.
+type wholeBody struct {
+	bytes.Reader
+	space *wholeSpace // nil once closed
+}
+
+type wholeSpace struct{ sent, rewritten []byte }
+
+var wholeSpaces = sync.Pool{New: func() any { return new(wholeSpace) }}
+
+func newWholeBody(length int64) *wholeBody {
+	space := wholeSpaces.Get().(*wholeSpace)
+	space.sent = slices.Grow(space.sent[:0], int(length))[:length]
+	return &wholeBody{space: space}
+}
+
+// Close must not run beside Read.
+func (b *wholeBody) Close() error {
+	if b.space != nil {
+		b.Reset(nil)
+		wholeSpaces.Put(b.space)
+		b.space = nil
+	}
+	return nil
 }

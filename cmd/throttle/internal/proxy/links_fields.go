@@ -1,9 +1,8 @@
 package proxy
 
 import (
+	"bytes"
 	"net/http"
-	"slices"
-	"strings"
 
 	"github.com/throttle/throttle/configfile"
 )
@@ -26,33 +25,50 @@ var pageFields = func() fieldSet {
 // A fieldSet holds paths of JSON fields, as in "links.next". A star stands for any text.
 type fieldSet struct {
 	exact map[string]bool
-	globs [][]string // each split at its stars
+	globs []glob
+}
+
+// A glob is a path with stars, as the text around and between them.
+type glob struct {
+	prefix, suffix []byte
+	between        [][]byte
 }
 
 func newFieldSet(paths []string) fieldSet {
 	set := fieldSet{exact: map[string]bool{}}
 	for _, path := range paths {
-		if strings.Contains(path, "*") {
-			set.globs = append(set.globs, strings.Split(path, "*"))
-		} else {
+		parts := bytes.Split([]byte(path), []byte("*"))
+		last := len(parts) - 1
+		if last == 0 {
 			set.exact[path] = true
+		} else {
+			set.globs = append(set.globs, glob{prefix: parts[0], between: parts[1:last], suffix: parts[last]})
 		}
 	}
 	return set
 }
 
-func (s fieldSet) has(path string) bool {
-	return s.exact[path] || slices.ContainsFunc(s.globs, func(parts []string) bool { return matchesGlob(parts, path) })
-}
-
-func matchesGlob(parts []string, text string) bool {
-	text, ok := strings.CutPrefix(text, parts[0])
-	for _, part := range parts[1 : len(parts)-1] {
-		if ok {
-			_, text, ok = strings.Cut(text, part)
+func (s *fieldSet) has(path []byte) bool {
+	for i := range s.globs {
+		if s.globs[i].matches(path) {
+			return true
 		}
 	}
-	return ok && strings.HasSuffix(text, parts[len(parts)-1])
+	return len(s.exact) > 0 && s.exact[string(path)]
+}
+
+func (g *glob) matches(text []byte) bool {
+	text, ok := bytes.CutSuffix(text, g.suffix)
+	if !ok {
+		return false
+	}
+	text, ok = bytes.CutPrefix(text, g.prefix)
+	for _, part := range g.between {
+		if ok {
+			_, text, ok = bytes.Cut(text, part)
+		}
+	}
+	return ok
 }
 
 // linkFields says which fields of a JSON body hold links that lead back through the proxy.
@@ -80,7 +96,6 @@ func (f linkFields) in(resp *http.Response) (linkFields, bool) {
 	return f, len(f.named.exact)+len(f.named.globs) > 0
 }
 
-func (f linkFields) has(field []byte) bool {
-	path := string(field)
+func (f *linkFields) has(path []byte) bool {
 	return (f.named.has(path) || f.guessed.has(path)) && !f.stored.has(path)
 }

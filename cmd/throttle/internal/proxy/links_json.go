@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"io"
 	"slices"
+	"strings"
 	"sync"
 )
 
@@ -16,6 +17,8 @@ const (
 	maxKey   = 128
 	// listItem stands for any item of a list in a field's path.
 	listItem = "#"
+	// longKey stands for a key of more than maxKey.
+	longKey = "?"
 )
 
 // A jsonScanner finds the links in one JSON body, which may come in pieces.
@@ -23,20 +26,26 @@ const (
 // A link is a string value that is one URL and nothing else. A URL in a sentence is
 // somebody's text, and stays, as do the keys of objects.
 type jsonScanner struct {
-	links  *links
-	fields linkFields
+	links   links
+	fields  linkFields
+	address []byte // the upstream's, as it is usually spelled
 
-	path     []byte // of the present value, as in "items.#.url"
-	open     [maxDepth]container
-	depth    int  // how many containers are open; it may exceed maxDepth
-	wantsKey bool // the next string is an object's key
-	inString bool // the last piece ended in a string that is of no interest
-	scratch  []byte
+	container        // the innermost, or zero if none is tracked
+	path      []byte // of the present value, as in "items.#.url"
+	open      [maxDepth]container
+	depth     int  // how many containers are open; it may exceed maxDepth
+	wantsKey  bool // the next string is an object's key
+	inString  bool // the last piece ended in a string that is of no interest
+	scratch   []byte
+}
+
+func newJSONScanner(l links, fields linkFields) *jsonScanner {
+	return &jsonScanner{links: l, fields: fields, address: l.address()}
 }
 
 // A container is an object or a list that has begun and not ended.
 type container struct {
-	isObject bool
+	inObject bool
 	keyAt    int // where its keys begin in the path
 }
 
@@ -45,42 +54,55 @@ type container struct {
 // with what follows.
 func (s *jsonScanner) rewrite(out, text []byte, last bool) (_, rest []byte) {
 	copied, at := 0, 0
-	for at < len(text) {
-		if !s.inString && text[at] != '"' {
-			s.punctuation(text[at])
-			at++
-			continue
-		}
-		start := at
-		if !s.inString {
-			start++
-		}
-		end, closed := stringEnd(text, start)
-		value := text[start:end]
-		matters := !s.inString && s.matters(value)
-		if !closed && last {
-			break
-		}
+	if s.inString {
+		end, closed := stringEnd(text, 0)
 		if !closed {
-			if !matters {
-				s.inString = true
-				at = end
-			}
-			return append(out, text[copied:at]...), text[at:]
+			return passOn(out, text, end, last)
 		}
-		if s.wantsKey {
-			s.setKey(value, matters)
-		} else if tail, ok := s.link(value, matters); ok {
-			out = append(out, text[copied:start]...)
-			out = append(out, s.links.origin...)
-			out = append(out, s.links.mount...)
-			out = append(out, tail...)
-			copied = end
-		}
-		s.inString = false
+		s.endDullString()
 		at = end + 1
 	}
+	for ; at < len(text); at++ {
+		switch text[at] {
+		case '{', '[':
+			s.begin(text[at] == '{')
+		case '}', ']':
+			s.end()
+		case ',':
+			s.wantsKey = s.inObject
+		case '"':
+			start := at + 1
+			end, closed := stringEnd(text, start)
+			value := text[start:end]
+			switch {
+			case !closed && s.mayMatter(value):
+				return passOn(out, text[copied:], at-copied, last)
+			case !closed:
+				s.inString = true
+				return passOn(out, text[copied:], end-copied, last)
+			case s.wantsKey:
+				s.setKey(value)
+			case startsLikeLink(value):
+				if tail, ok := s.link(value); ok {
+					out = append(out, text[copied:start]...)
+					out = append(out, s.links.origin...)
+					out = append(out, s.links.mount...)
+					out = append(out, tail...)
+					copied = end
+				}
+			}
+			at = end
+		}
+	}
 	return append(out, text[copied:]...), nil
+}
+
+// passOn appends what is decided of text to out. All of the last piece is.
+func passOn(out, text []byte, decided int, last bool) (_, rest []byte) {
+	if last {
+		decided = len(text)
+	}
+	return append(out, text[:decided]...), text[decided:]
 }
 
 // stringEnd returns the index of the quote that closes a string. If text has none,
@@ -105,48 +127,36 @@ func finalBackslashes(text []byte) (n int) {
 	return n
 }
 
-// matters reports whether a string that begins like this may be a key or a link.
-func (s *jsonScanner) matters(start []byte) bool {
+// mayMatter reports whether a string that begins like this may be a key or a link.
+func (s *jsonScanner) mayMatter(start []byte) bool {
 	if s.wantsKey {
 		return len(start) <= maxKey
 	}
 	if len(start) == 0 {
 		return true
 	}
-	mayBeHTTP := start[0] == 'h' || start[0] == 'H'
-	return mayBeHTTP && len(start) < maxLink && bytes.IndexByte(start, ' ') < 0 // a stream of prose need not wait
+	return startsLikeLink(start) && bytes.IndexByte(start, ' ') < 0 // a stream of prose need not wait
 }
 
-// punctuation takes in a byte that is outside all strings.
-func (s *jsonScanner) punctuation(c byte) {
-	switch c {
-	case '{', '[':
-		s.begin(c == '{')
-	case '}', ']':
-		s.depth = max(0, s.depth-1)
-		s.wantsKey = false
-	case ',':
-		inner := s.inner()
-		s.wantsKey = inner != nil && inner.isObject
-		if inner != nil && !inner.isObject {
-			s.setKey([]byte(listItem), true)
-		}
+func startsLikeLink(value []byte) bool {
+	return 0 < len(value) && len(value) < maxLink && (value[0] == 'h' || value[0] == 'H')
+}
+
+// endDullString ends a string that has been passed on in pieces.
+func (s *jsonScanner) endDullString() {
+	s.inString = false
+	if s.wantsKey {
+		s.setKey([]byte(longKey))
 	}
 }
 
-// inner returns the innermost open container, or nil if there is none or it is too deep.
-func (s *jsonScanner) inner() *container {
-	if s.depth == 0 || s.depth > maxDepth {
-		return nil
-	}
-	return &s.open[s.depth-1]
-}
+// tracking reports whether a container is open, and not too deep to keep its path.
+func (s *jsonScanner) tracking() bool { return 0 < s.depth && s.depth <= maxDepth }
 
 func (s *jsonScanner) begin(isObject bool) {
 	s.depth++
-	inner := s.inner()
-	s.wantsKey = false
-	if inner == nil {
+	s.container, s.wantsKey = container{}, false
+	if !s.tracking() {
 		return
 	}
 	if s.depth == 1 {
@@ -154,27 +164,55 @@ func (s *jsonScanner) begin(isObject bool) {
 	} else {
 		s.path = append(s.path, '.')
 	}
-	*inner = container{isObject: isObject, keyAt: len(s.path)}
-	s.setKey([]byte(listItem), true)
+	s.container = container{inObject: isObject, keyAt: len(s.path)}
+	s.open[s.depth-1] = s.container
+	s.path = append(s.path, listItem...)
 	s.wantsKey = isObject
 }
 
-// setKey ends the path with a key, or with "?" for one that was too long to keep.
-func (s *jsonScanner) setKey(key []byte, kept bool) {
-	if !kept {
-		key = []byte("?")
+func (s *jsonScanner) end() {
+	if s.tracking() {
+		s.path = s.path[:max(0, s.keyAt-len("."))]
 	}
-	s.path = append(s.path[:s.inner().keyAt], key...)
+	s.depth = max(0, s.depth-1)
+	s.container, s.wantsKey = container{}, false
+	if s.tracking() {
+		s.container = s.open[s.depth-1]
+	}
+}
+
+// setKey ends the path with a key.
+func (s *jsonScanner) setKey(key []byte) {
+	if len(key) > maxKey {
+		key = []byte(longKey)
+	}
+	s.path = append(s.path[:s.keyAt], key...)
 	s.wantsKey = false
 }
 
 // link returns what follows the upstream's address in a string, if that is a link to change.
-func (s *jsonScanner) link(value []byte, matters bool) (tail []byte, ok bool) {
-	if !matters || s.inner() == nil {
+func (s *jsonScanner) link(value []byte) (tail []byte, ok bool) {
+	if !s.tracking() || !s.fields.has(s.path) {
 		return nil, false
 	}
+	tail, ok = bytes.CutPrefix(value, s.address)
+	if ok && isPlainPath(tail) { // as most are
+		return tail, true
+	}
 	tail, ok = s.links.cut(s.unescape(value))
-	return tail, ok && s.fields.has(s.path) && !slices.ContainsFunc(tail, isNotOfURL)
+	return tail, ok && !slices.ContainsFunc(tail, isNotOfURL)
+}
+
+// needsCare has the bytes that may begin an escape, a dot segment or a query, or end a URL.
+var needsCare = func() (set [256]bool) {
+	for c := range set {
+		set[c] = isNotOfURL(byte(c)) || strings.ContainsRune(".%?", rune(c))
+	}
+	return set
+}()
+
+func isPlainPath(text []byte) bool {
+	return startsAtBoundary(text) && !slices.ContainsFunc(text, func(c byte) bool { return needsCare[c] })
 }
 
 // unescape returns the value of a JSON string, or nil. It holds until the next call.

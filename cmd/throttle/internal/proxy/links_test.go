@@ -133,7 +133,7 @@ var jsonCases = map[string]string{
 }
 
 func scanAll() *jsonScanner {
-	return &jsonScanner{links: testLinks, fields: linkFields{named: newFieldSet([]string{"*"})}}
+	return newJSONScanner(*testLinks, linkFields{named: newFieldSet([]string{"*"})})
 }
 
 func rewriteStream(source io.Reader) string {
@@ -361,12 +361,14 @@ func TestOnlyLinksThatAreFollowedLeadBack(t *testing.T) {
 			`{"items":[[],{},{"next":STAYS}],"next":MOVES,"previous":MOVES,"next_step":STAYS}`,
 			`{"text":"\\\"{[","links":{"self":STAYS,"next":MOVES},"next_page":MOVES}`,
 			`{"_links":{"next":{"href":MOVES}},"meta":{"next_page_url":MOVES},"@odata.nextLink":MOVES}`,
+			`{"links":{"first":[{"a":[]},STAYS],"last":MOVES}}`,
 			`{"data":[{"likes":{"paging":{"next":MOVES}}}],"paging":{"next":MOVES}}`,
 			`{"deep":` + deep + `,"` + strings.Repeat("k", maxKey) + `next":STAYS,"next":MOVES}`,
 		},
 		"link_fields: ['items.*.self', 'body: owner']\n  data_fields: next": {`{"items":[{"self":MOVES,"url":STAYS}],"owner":MOVES,"next":STAYS}`},
-		"profile: github":    {`[{"url":MOVES,"user":{"repos_url":MOVES},"config":{"url":STAYS},"target_url":STAYS,"body":STAYS}]`},
-		"rewrite_links: all": {`{"ticket":{"related":MOVES,"file":"http://api.example.com/v1/f?Expires=1\u0026Signature=a"}}`},
+		"link_fields: 'list.#'": {`{"list":[MOVES,{"a":STAYS},MOVES,[STAYS],MOVES]}`},
+		"profile: github":       {`[{"url":MOVES,"user":{"repos_url":MOVES},"config":{"url":STAYS},"target_url":STAYS,"body":STAYS}]`},
+		"rewrite_links: all":    {`{"ticket":{"related":MOVES,"file":"http://api.example.com/v1/f?Expires=1\u0026Signature=a"}}`},
 	} {
 		const direct, proxied = `"http://api.example.com/v1/x"`, `"http://example.com/api/x"`
 		for _, body := range bodies {
