@@ -117,6 +117,18 @@ func TestOnlyAGrowingBacklogHoldsItsGround(t *testing.T) {
 	}
 }
 
+func TestASpentBurstIsNoSignOfRivals(t *testing.T) {
+	var c contest
+	c.add(start+time.Second, &cycle{tally: tally{100, 75}, began: start}, false)
+	for i := range time.Duration(5) { // five a second get through each time
+		began := start + time.Second + i*20*time.Second
+		c.asked += 1000
+		if c.add(began+20*time.Second, &cycle{tally: tally{125, 25}, began: began}, true) {
+			t.Fatalf("it holds its ground after %d cuts", i+1)
+		}
+	}
+}
+
 func TestCapIsFoundAndOutgrown(t *testing.T) {
 	var c Cap
 	if c.ProbeRefused(5) || !c.ProbeRefused(5) || c.Full(4) || !c.Full(5) {

@@ -32,7 +32,12 @@ func (c *contest) add(now Instant, ended *cycle, paced bool) (losing bool) {
 	served := ended.calls - ended.refused
 	got := served / max(now-ended.began, time.Millisecond).Seconds()
 	throttled := tally{ended.calls + ended.wasted, ended.refused + ended.wasted}
-	if !paced || throttled.share() <= MostStrays {
+	if !paced {
+		// What passed may be a burst that was saved up, and the rate that follows is no fall from that.
+		*c = contest{since: now, most: min(got, served/contestTime.Seconds())}
+		return false
+	}
+	if throttled.share() <= MostStrays {
 		*c = contest{since: now, most: got}
 		return false
 	}
