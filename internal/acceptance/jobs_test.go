@@ -412,11 +412,24 @@ func TestJobsUnderALimitThatNoRuleStates(t *testing.T) {
 					if within == 0 {
 						within = 20 * time.Minute
 					}
-					f.drain(jobtest.Queue{Jobs: 2000, Work: f.onePost}, within, 6) // usually 2.3 to 4.4, and rarely just over 5
+					f.drain(jobtest.Queue{Jobs: 2000, Work: f.onePost}, within, 5)
 				})
 			})
 		}
 	}
+}
+
+// With this many workers, most jobs are first put off by the rule's line, and not by the provider.
+func TestJobsInALooseRulesLineComeBackAtTheProvidersPace(t *testing.T) {
+	fleettest.Run(t, nil, func(fleet *fleettest.Fleet) {
+		fleet.Provider = throttletest.Enforcing(throttletest.SlidingLog(10, sec))
+		fleet.Join(1, withLimit(budget.SlidingWindow(100, sec)))
+		f := &jobFleet{Fleet: fleet}
+		q := jobtest.Queue{Jobs: 2000, Workers: 100, Work: f.onePost}
+		if o := q.Run(); o.Done != q.Jobs || o.RunsPerJob(q.Jobs) > 5 {
+			t.Errorf("%d jobs were done, with %.2f runs each", o.Done, o.RunsPerJob(q.Jobs))
+		}
+	})
 }
 
 func TestJobsUnderAConcurrencyLimit(t *testing.T) {

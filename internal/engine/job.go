@@ -33,6 +33,7 @@ type Job struct {
 	alone   *time.Timer // set while the others of its kind wait for it
 	refusal *Refusal    // the latest of a call that would have started it
 	answer  calendar.Answer
+	tooSoon bool     // the answer's turn leaves out a limit that no rule states
 	heldBy  budgetID // if it has been put off
 	// lesson is where to say what it has needed, if it started with that unknown.
 	lesson   func(units map[uint64]int64)
@@ -232,6 +233,7 @@ func (c *Call) ask(q *question) (calendar.Answer, error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.answer = a
+	j.tooSoon = q.unstated && !q.Refused
 	j.ticket = a.Ticket
 	if !a.Start {
 		j.heldBy = q.budgets[a.Claim]
@@ -270,9 +272,9 @@ func (c *Call) putOffJob(retryAt time.Time, forbidden []match.Span) time.Time {
 		retryAt = now.Add(leastDelay)
 	}
 	j.mu.Lock()
-	turn := bookedTime(j.answer.Turn)
+	turn, tooSoon := bookedTime(j.answer.Turn), j.tooSoon
 	j.mu.Unlock()
-	if !turn.Before(retryAt) {
+	if !turn.Before(retryAt) && !tooSoon {
 		return turn
 	}
 	q := c.question(forbidden)

@@ -25,6 +25,7 @@ type question struct {
 	rules    []*Rule      // likewise
 	ruled    bool         // a rule sets a rate for some claim
 	guessed  bool         // its calls meet a limit whose rate no rule states
+	unstated bool         // that limit is the provider's, and has held calls back
 	known    bool         // how much the job needs
 	tooLarge *Refusal     // if it can never fit
 }
@@ -79,6 +80,7 @@ func (c *Call) claimOwnBudgets(q *question, lessons []lesson) {
 		need, limited := c.needOf(ch, c.host)
 		_, unstated := c.unstatedLimit(ch.gate, now)
 		q.guessed = q.guessed || need.Guess || unstated
+		q.unstated = q.unstated || unstated
 		ruled := limited && !need.Guess && ch.counts(now)
 		if ruled {
 			c.claim(q, ch, need, lessonFor(ch.rule, lessons))

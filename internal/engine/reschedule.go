@@ -129,7 +129,8 @@ func (c *Call) calendarRequest(retryAt time.Time, forbidden []match.Span) *calen
 	for i := range c.charges {
 		ch := &c.charges[i]
 		need, ruled := c.needOf(ch, c.host)
-		if ruled {
+		inLine := c.options.Job != nil && !need.Guess // a ticket keeps its place there
+		if ruled && !inLine {
 			r.Needs = append(r.Needs, need)
 		}
 		if limit, ok := c.unstatedLimit(ch.gate, now); ok && !need.Guess {
