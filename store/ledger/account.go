@@ -58,13 +58,16 @@ func (a *account) Advance(now instant, limit *budget.Limit) (converted bool) {
 		}
 	}
 	a.charges.Expire(now)
-	if shape := limit.Shape(); shape != a.shape && shape != budget.Slots {
-		converted = a.shape != 0 && (a.shape == budget.Bucket || shape == budget.Bucket)
-		if converted {
-			a.convert()
-		}
-		a.shape = shape
+	shape := limit.Shape()
+	if shape == a.shape || shape == budget.Slots {
+		return false
 	}
+	involvesBucket := a.shape == budget.Bucket || shape == budget.Bucket
+	converted = a.shape != 0 && involvesBucket
+	if converted {
+		a.convert()
+	}
+	a.shape = shape
 	return converted
 }
 
@@ -72,12 +75,14 @@ func (a *account) Advance(now instant, limit *budget.Limit) (converted bool) {
 // During a rolling deploy that happens to and fro, so a window remembers the
 // deficit that it took over, which goes on refilling if it is handed back.
 func (a *account) convert() {
-	spent, toBucket := a.charges.Spent, a.limit.Shape() == budget.Bucket
+	toBucket := a.limit.Shape() == budget.Bucket
+	spent := a.charges.Spent
 	if toBucket {
 		spent = max(0, spent-int64(math.Ceil(a.deficit)))
 	}
 	a.drain(a.now, spent)
-	a.deficit, a.charges = min(a.deficit, float64(a.limit.Size())), meter.Log{}
+	a.deficit = min(a.deficit, float64(a.limit.Size()))
+	a.charges = meter.Log{}
 	if !toBucket {
 		a.Charge(a.now+a.lifetime(), int64(math.Ceil(a.deficit)))
 	}
@@ -118,26 +123,48 @@ func (a *account) tokens() float64 {
 // before asking again. A charge may yet be moved earlier, so the wait errs on
 // the short side. A cost above the limit's size can be taken when nothing is spent.
 func (a *account) Wait(n int64) time.Duration {
-	l, log := a.limit, a.charges.Entries
-	room := max(0, l.Size()-n)
+	l := a.limit
+	room := max(0, l.Size()-n) // the most that may stay spent
 	switch {
 	case l.Shape() == budget.Bucket:
-		if short := float64(l.Size()-room) - a.tokens(); short > rounding {
-			return a.refillTime(short)
-		}
-		return 0
+		return a.bucketWait(min(n, l.Size()))
 	case a.charges.Spent <= room:
 		return 0
 	case l.ByClock():
 		return max(0, a.charges.FallsTo(a.now, room)-a.now)
 	case l.Shape() == budget.Counter:
-		wait := a.charges.EstimateFallsTo(a.now, room, l.Period(), 1) - a.now
-		if movable := log[len(log)-1].Expires - a.lifetime() - a.now; movable > 0 {
-			return max(wait-movable, min(wait, max(1, l.Period()/time.Duration(l.Size()))))
-		}
+		return a.counterWait(room)
+	}
+	wait := max(0, a.charges.FallsTo(a.now, room)-a.now)
+	return min(wait, l.Period()) // a running call's charge ends later than that, until it is moved
+}
+
+func (a *account) bucketWait(n int64) time.Duration {
+	short := float64(n) - a.tokens()
+	if short <= rounding {
+		return 0
+	}
+	return a.refillTime(short)
+}
+
+func (a *account) counterWait(room int64) time.Duration {
+	l := a.limit
+	wait := a.charges.EstimateFallsTo(a.now, room, l.Period(), 1) - a.now
+	movable := a.lastEnd() - a.lifetime() - a.now // how much earlier the last charge may yet end
+	if movable <= 0 {
 		return wait
 	}
-	return min(max(0, a.charges.FallsTo(a.now, room)-a.now), l.Period())
+	oneUnit := max(1, l.Period()/time.Duration(l.Size())) // asking more often than this gains nothing
+	return max(wait-movable, min(wait, oneUnit))
+}
+
+// lastEnd returns when the last charge ends, or zero if there is none.
+func (a *account) lastEnd() instant {
+	log := a.charges.Entries
+	if len(log) == 0 {
+		return 0
+	}
+	return log[len(log)-1].Expires
 }
 
 func (a *account) lifetime() time.Duration {
@@ -160,15 +187,19 @@ func (a *account) Charge(end instant, n int64) {
 // that ends at to.
 func (a *account) Move(from, to instant, n, used int64) {
 	ended := n - a.charges.Refund(from, n, 1)
-	switch {
-	case a.limit.Shape() != budget.Bucket || to > a.now && ended == 0:
-		// Units that are missing before their end were given back by ResetsAt.
-		if to > a.now && (ended == 0 || from <= a.now) {
+	if a.limit.Shape() != budget.Bucket {
+		wasReset := ended != 0 && from > a.now // only ResetsAt gives units back before their end
+		if to > a.now && !wasReset {
 			a.Charge(to, used)
 		}
+		return
+	}
+	switch {
+	case to > a.now && ended == 0:
+		a.Charge(to, used)
 	case used > ended:
 		a.drain(min(to, a.now), used-ended)
-	case a.fullAt <= from: // or refilling has already given the units back
+	case a.fullAt <= from: // a refund, unless refilling has already given the units back
 		a.drain(a.dated, used-ended)
 	}
 }
@@ -179,16 +210,13 @@ func (a *account) ResetsAt(at instant) { a.charges.ExpireBy(at) }
 // IdleAt returns when a will be as good as new, so that forgetting it grants
 // nothing. A bucket can tell only once Advance has given it its rate.
 func (a *account) IdleAt() (at instant, known bool) {
-	if log := a.charges.Entries; len(log) > 0 {
-		at = log[len(log)-1].Expires
-	}
 	switch {
 	case a.shape != budget.Bucket:
-		return at, true
+		return a.lastEnd(), true
 	case a.limit == nil || a.limit.Shape() != budget.Bucket:
 		return 0, false
 	}
-	at = max(at, a.dated)
+	at = max(a.lastEnd(), a.dated)
 	refill := a.refillTime(a.deficit + float64(a.charges.Spent))
 	return at + min(refill, budget.Never-max(0, at)), true
 }
@@ -199,7 +227,8 @@ func (a *account) AppendBinary(data []byte) ([]byte, error) {
 		int64(a.dated), int64(a.fullAt), int64(len(a.charges.Entries)))
 	var last instant
 	for _, e := range a.charges.Entries {
-		data, last = wire.AppendNumbers(data, int64(e.Expires-last), e.Units), e.Expires
+		data = wire.AppendNumbers(data, int64(e.Expires-last), e.Units)
+		last = e.Expires
 	}
 	return data, nil
 }
@@ -210,16 +239,24 @@ func (a *account) UnmarshalBinary(data []byte) error {
 	if version := r.Next(); version != accountVersion {
 		return fmt.Errorf("the account is version %d, and this release reads version %d", version, accountVersion)
 	}
-	saved := account{shape: budget.Shape(r.Next()), deficit: math.Float64frombits(uint64(r.Next())), dated: instant(r.Next()), fullAt: instant(r.Next())}
+	var saved account
+	saved.shape = budget.Shape(r.Next())
+	saved.deficit = math.Float64frombits(uint64(r.Next()))
+	saved.dated = instant(r.Next())
+	saved.fullAt = instant(r.Next())
 	valid := saved.shape < budget.Slots && saved.deficit >= 0 && saved.deficit <= deepestDebt
-	w, count := &saved.charges, r.Count()
-	w.Entries = make([]meter.Entry, count, count+1) // room for the next charge
+
+	log := &saved.charges
+	count := r.Count()
+	log.Entries = make([]meter.Entry, count, count+1) // room for the next charge
 	var last instant
-	for i := range w.Entries {
+	for i := range log.Entries {
 		e := meter.Entry{Expires: last + instant(r.Next()), Units: r.Next()}
-		valid = valid && (i == 0 || e.Expires > last) && e.Units > 0 && e.Units <= deepestDebt-w.Spent
-		w.Entries[i] = e
-		w.Spent = w.Spent + e.Units
+		inOrder := i == 0 || e.Expires > last
+		fits := e.Units > 0 && e.Units <= deepestDebt-log.Spent
+		valid = valid && inOrder && fits
+		log.Entries[i] = e
+		log.Spent += e.Units
 		last = e.Expires
 	}
 	if r.Close() != nil || !valid {

@@ -1,10 +1,12 @@
 package ledger
 
 import (
+	"slices"
 	"time"
 
 	"github.com/throttle/throttle/budget"
 	"github.com/throttle/throttle/internal/link/stored"
+	"github.com/throttle/throttle/internal/meter"
 	"github.com/throttle/throttle/store"
 )
 
@@ -19,11 +21,12 @@ func (x *exchange) decideClaims() []store.Result {
 	for _, c := range x.batch.Claims {
 		draws += len(c.Draws)
 	}
-	left := make([]int64, draws)
+	left := make([]int64, draws) // one allocation for all the results
 	results := make([]store.Result, len(x.batch.Claims))
 	for i := range results {
 		c, r := &x.batch.Claims[i], &results[i]
-		r.Left, left = left[:len(c.Draws):len(c.Draws)], left[len(c.Draws):]
+		r.Left = slices.Clip(left[:len(c.Draws)])
+		left = left[len(c.Draws):]
 		x.decide(c, r)
 	}
 	return results
@@ -49,7 +52,8 @@ func (x *exchange) decide(c *store.Claim, r *store.Result) {
 			x.take(b, d)
 		}
 		rivals, lowest := b.line.rivals(x.batch.Replica)
-		r.Rivals, r.LowestRival = max(r.Rivals, rivals), min(r.LowestRival, lowest)
+		r.Rivals = max(r.Rivals, rivals)
+		r.LowestRival = min(r.LowestRival, lowest)
 		r.Left[i] = b.left(d.Limit)
 	}
 }
@@ -61,38 +65,50 @@ type verdict struct {
 	wait    time.Duration
 }
 
+// judge goes through the draws in order. A pause replaces any verdict but a longer pause,
+// and a wait for units replaces any that is shorter. Unless that ends in a pause, a claim
+// is Behind if an earlier one of the batch waits for any of its budgets.
 func (x *exchange) judge(c *store.Claim) verdict {
-	var v verdict
+	var v verdict // Granted
 	behind := -1
 	for i := range c.Draws {
 		d := &c.Draws[i]
 		b := x.open(d.Key, d.Limit)
-		switch {
-		case d.Limit == nil || d.Unchecked:
-		case b.holdsUp(d) && !c.Peek:
+		needsUnits := d.Limit != nil && !d.Unchecked
+		if needsUnits && b.holdsUp(d) && !c.Peek {
 			behind = i
-		default:
-			if wait := x.waitInLine(b, d); wait != 0 && (v.outcome == store.Granted || wait > v.wait) {
-				v = verdict{store.Denied, i, wait}
-			}
+		} else if needsUnits {
+			v.deny(i, x.waitInLine(b, d))
 		}
 		aboutUnitsOnly := c.Peek && d.Limit != nil && d.Term == 0
-		if d.Probe || aboutUnitsOnly {
-			continue
-		}
-		if pause := x.pauseLeft(b); pause > 0 && (v.outcome != store.Paused || pause > v.wait) {
-			v = verdict{store.Paused, i, pause}
+		if !d.Probe && !aboutUnitsOnly {
+			v.pause(i, x.pauseLeft(b))
 		}
 	}
 	if behind >= 0 && v.outcome != store.Paused {
-		return verdict{store.Behind, behind, 0}
+		return verdict{outcome: store.Behind, reason: behind}
 	}
 	return v
 }
 
+// deny takes in the wait for a draw's units, which may be zero or unknown.
+func (v *verdict) deny(draw int, wait time.Duration) {
+	if wait != 0 && (v.outcome == store.Granted || wait > v.wait) {
+		*v = verdict{outcome: store.Denied, reason: draw, wait: wait}
+	}
+}
+
+// pause takes in what is left of a draw's pause, which may be zero.
+func (v *verdict) pause(draw int, left time.Duration) {
+	if left > 0 && (v.outcome != store.Paused || left > v.wait) {
+		*v = verdict{outcome: store.Paused, reason: draw, wait: left}
+	}
+}
+
 // waitInLine returns the wait for a draw, once the replicas ahead have been served.
 func (x *exchange) waitInLine(b *sharedBudget, d *store.Draw) time.Duration {
-	ahead, size := b.line.ahead(x.batch.Replica, d.Priority), d.Limit.Size()
+	ahead := b.line.ahead(x.batch.Replica, d.Priority)
+	size := d.Limit.Size()
 	need := d.Units + d.Reserve + ahead.units
 	wait := b.wait(d.Limit, min(need, size))
 	// A full budget gains nothing by waiting, so it goes to whoever asks, unless it is kept.
@@ -105,15 +121,20 @@ func (x *exchange) waitInLine(b *sharedBudget, d *store.Draw) time.Duration {
 		return min(time.Duration(ahead.places)*turn, lineGrace)
 	case wait <= 0:
 		return wait
-	case need <= size:
-	case d.Limit.Shape() == budget.Bucket:
-		refill := float64(min(ahead.units, need-size)) / d.Limit.Rate() * float64(time.Second)
-		wait += time.Duration(min(refill, float64(longestWait)))
-	default:
-		wait += time.Duration(ahead.places) * turn
+	case need > size:
+		wait += ahead.timeToServe(need-size, d.Limit)
 	}
 	// Floating point may have added a nanosecond, which must not round up.
 	return time.Duration(max(1, stored.Micros(wait-1))) * time.Microsecond
+}
+
+// timeToServe returns the further wait for units that even a full budget does not have.
+func (b backlog) timeToServe(excess int64, limit *budget.Limit) time.Duration {
+	if limit.Shape() != budget.Bucket {
+		return time.Duration(b.places) * turn
+	}
+	refill := meter.RefillTime(float64(min(b.units, excess)), limit.Rate())
+	return time.Duration(min(refill, float64(longestWait)))
 }
 
 // joinLine keeps this replica's turn at a budget until it is due to ask again.

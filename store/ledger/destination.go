@@ -27,24 +27,24 @@ type destination struct {
 // The clock is the earlier if it has been set back.
 type reading struct{ now, clock instant }
 
-// at returns the ledger's time at a later reading of the same clock. While that is
-// behind, time runs on at its pace. A step that makes up what it lacks may be a
-// correction, and does not count.
+// at returns the ledger's time at a later reading of the same clock. If that clock was set
+// back, the ledger's time goes on at the clock's pace. But it gains no more in one step than
+// the clock was behind, since a larger step may be the clock being put right.
 func (r reading) at(clock instant) instant {
 	elapsed := max(0, clock-r.clock)
 	behind := r.now - clock
 	return max(clock, r.now+min(elapsed, behind))
 }
 
-// tick moves the ledger's time on, and never back. own is the last reading that
-// this process took: its steps are real, whereas a small one from the record's
-// reading may only be the difference between two hosts' clocks.
+// tick moves the ledger's time on, and never back. It measures from own, this process's
+// last reading, since the record's may be by another host's clock. It goes by the record's
+// only if the clock is further behind than hosts can differ.
 func (d *destination) tick(clock instant, own reading) {
 	since := own
 	if d.now-clock > largestSkew {
 		since = d.reading
 	}
-	d.reading = reading{max(d.now, since.at(clock)), clock}
+	d.reading = reading{now: max(d.now, since.at(clock)), clock: clock}
 }
 
 // keep starts an epoch if there is none, and makes it last for at least life.

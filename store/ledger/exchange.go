@@ -12,8 +12,8 @@ import (
 type instant = budget.Instant
 
 const (
-	answerLife  = time.Minute // how long a repeated batch is recognised
-	longestWait = 3e15 * time.Microsecond
+	answerLife  = time.Minute             // how long a repeated batch is recognised
+	longestWait = 3e15 * time.Microsecond // 95 years, as in Redis's script, so that sums cannot overflow
 )
 
 var errOvertaken = errors.New("ledger: a later batch of this replica has already been applied")
@@ -34,49 +34,56 @@ type exchange struct {
 // run applies the batch. own is the last reading that this process took.
 func (x *exchange) run(clock time.Time, own reading) (store.Answer, error) {
 	var last lastAnswer
-	dest := &x.dest
-	if err := errors.Join(x.read(destinationKey, dest), x.read(answerKey, &last)); err != nil {
+	if err := errors.Join(x.read(destinationKey, &x.dest), x.read(answerKey, &last)); err != nil {
 		return store.Answer{}, err
 	}
-	if x.values[answerKey] != nil && last.serial >= x.batch.Serial {
-		if last.serial > x.batch.Serial {
-			return store.Answer{}, errOvertaken
-		}
+	hasAskedBefore := x.values[answerKey] != nil
+	if hasAskedBefore && last.serial > x.batch.Serial {
+		return store.Answer{}, errOvertaken
+	}
+	if hasAskedBefore && last.serial == x.batch.Serial {
 		return last.Answer, nil
 	}
 
-	dest.tick(instant(clock.UnixMicro())*time.Microsecond, own)
-	x.now = dest.now
-	answer := store.Answer{Stamp: store.Stamp(x.now.Microseconds()), Lifts: dest.liftCount}
-	if x.batch.Keep > 0 || dest.epoch == 0 {
-		dest.keep(x.batch.Keep)
+	x.dest.tick(instant(clock.UnixMicro())*time.Microsecond, own)
+	x.now = x.dest.now
+	answer := store.Answer{Stamp: store.Stamp(x.now.Microseconds()), Lifts: x.dest.liftCount}
+	if x.batch.Keep > 0 || x.dest.epoch == 0 {
+		x.dest.keep(x.batch.Keep)
 		if err := x.count(&answer); err != nil {
 			return store.Answer{}, err
 		}
 	}
-	defer func() { x.write(destinationKey, dest, max(dest.expires, dest.lastPauseEnd)) }()
-	answer.Epoch = dest.epoch
-	if answer.Lost(x.batch) {
-		return answer, nil
+	answer.Epoch = x.dest.epoch
+	if err := x.apply(&answer); err != nil {
+		return store.Answer{}, err
 	}
-	var err error
+	x.write(destinationKey, &x.dest, max(x.dest.expires, x.dest.lastPauseEnd))
+	return answer, nil
+}
+
+// apply carries out the batch's updates and claims, and completes the answer. It does
+// neither if the replica must first hear that the store was lost, or of its rules' numbers.
+func (x *exchange) apply(answer *store.Answer) (err error) {
+	if answer.Lost(x.batch) {
+		return nil
+	}
 	answer.Numbers, err = x.numberRules()
 	if err != nil || answer.Numbers != nil {
-		return answer, err
+		return err
 	}
-
 	if err := x.readBudgets(); err != nil {
-		return store.Answer{}, err
+		return err
 	}
 	for i := range x.batch.Updates {
 		if err := x.update(&x.batch.Updates[i]); err != nil {
-			return store.Answer{}, err
+			return err
 		}
 	}
 	answer.Results = x.decideClaims()
 	x.writeBudgets()
-	x.write(answerKey, &lastAnswer{x.batch.Serial, answer}, x.now+answerLife)
-	return answer, nil
+	x.write(answerKey, &lastAnswer{x.batch.Serial, *answer}, x.now+answerLife)
+	return nil
 }
 
 // after returns the time d from now.
@@ -84,6 +91,7 @@ func (x *exchange) after(d time.Duration) instant { return end(x.now, nil, d) }
 
 // end returns when a term that began at start is over, rounded up as fits the limit.
 func end(start instant, limit *budget.Limit, term time.Duration) instant {
-	at, step := start.Microseconds()+stored.Micros(min(term, longestWait)), stored.Rounding(limit, term)
+	at := start.Microseconds() + stored.Micros(min(term, longestWait))
+	step := stored.Rounding(limit, term)
 	return instant((at+step-1)/step*step) * time.Microsecond
 }

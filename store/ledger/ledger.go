@@ -87,14 +87,15 @@ func (s *Store) Exchange(ctx context.Context, batch *store.Batch) (store.Answer,
 	return answer, nil
 }
 
-// expendable reports whether a batch has changed no more than the line, the count of
-// replicas, and dates for the better.
+// expendable reports whether nothing would be overspent if a crash undid the batch: it has
+// only changed the line or the count of replicas, or made charges end sooner.
 func expendable(b *store.Batch, a *store.Answer) bool {
 	if b.Epoch == 0 || len(b.Rules) > 0 || !a.Applied(b) {
 		return false
 	}
 	for _, u := range b.Updates {
-		if u.Op != store.Move || u.To > u.From || u.Used != u.Units {
+		onlyEndsSooner := u.Op == store.Move && u.To <= u.From && u.Used == u.Units
+		if !onlyEndsSooner {
 			return false
 		}
 	}

@@ -52,10 +52,11 @@ func (l line) mostPassed() int {
 	return found
 }
 
+// ahead returns what is to be served before a replica's draw at the given priority.
 func (l line) ahead(replica uint64, priority int8) backlog {
-	own, next := l.index(replica, priority), l.mostPassed()
-	overtakes := len(l) // that this draw must still put up with
-	if own == next {
+	own, mostPassed := l.index(replica, priority), l.mostPassed()
+	overtakes := len(l) // how many higher priorities may still go before this draw
+	if own == mostPassed {
 		overtakes = store.MaxOvertakes - l[own].passed
 	}
 	var b backlog
@@ -63,7 +64,7 @@ func (l line) ahead(replica uint64, priority int8) backlog {
 		switch {
 		case p.replica == replica: // its own queue has chosen between its calls
 			continue
-		case i == next && p.passed == store.MaxOvertakes:
+		case i == mostPassed && p.passed == store.MaxOvertakes:
 			b.firm = true
 		case p.priority > priority && overtakes > 0:
 			b.higher = true
@@ -97,14 +98,17 @@ func (l *line) join(replica uint64, d *store.Draw, until instant) {
 	if i == len(*l) {
 		*l = append(*l, place{priority: d.Priority})
 	}
-	(*l)[i].peer = peer{replica, d.Units, wholeMillis(until)}
+	(*l)[i].peer = peer{replica: replica, units: d.Units, expires: wholeMillis(until)}
 }
 
 // serve takes the replica's place out, and counts the turn against those that it passed.
 func (l *line) serve(replica uint64, priority int8) {
 	own := l.index(replica, priority)
-	wasOverdue := own < len(*l) && (*l)[own].passed == store.MaxOvertakes
-	*l = slices.Delete(*l, own, min(own+1, len(*l)))
+	wasOverdue := false
+	if own < len(*l) {
+		wasOverdue = (*l)[own].passed == store.MaxOvertakes
+		*l = slices.Delete(*l, own, own+1)
+	}
 	for i := range *l {
 		p := &(*l)[i]
 		switch {

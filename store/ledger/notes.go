@@ -21,33 +21,49 @@ func (n *note) readFrom(r *wire.NumberReader) error {
 }
 
 // swapNotes applies a batch of notes.
-func (s *Store) swapNotes(ctx context.Context, batch *store.Batch) (answer store.Answer, err error) {
-	// The first key is only there to keep such transactions apart.
-	names := []string{strconv.FormatUint(batch.Scope, 16) + ":@"}
+func (s *Store) swapNotes(ctx context.Context, batch *store.Batch) (store.Answer, error) {
+	lock := strconv.FormatUint(batch.Scope, 16) + ":@"
+	names := []string{lock}
 	for _, n := range batch.Notes {
-		names = append(names, names[0]+strconv.FormatUint(n.Key, 16))
+		names = append(names, lock+strconv.FormatUint(n.Key, 16))
 	}
-	err = s.transact(ctx, names, func(clock time.Time, values [][]byte) ([]Record, error) {
-		x, now := exchange{keys: keys{names: names}, values: values}, instant(clock.UnixNano())
-		x.write(0, new(note(wire.AppendNumbers(nil, int64(now)))), now+answerLife)
-		answer.Notes = make([][]byte, len(batch.Notes))
-		unchanged := true
-		for i, n := range batch.Notes {
-			if err := x.read(1+i, (*note)(&answer.Notes[i])); err != nil {
-				return nil, err
-			}
-			unchanged = unchanged && bytes.Equal(answer.Notes[i], n.Old)
-		}
-		for i, n := range batch.Notes {
-			if unchanged && len(n.New) > 0 {
-				answer.Notes[i] = n.New
-				x.write(1+i, (*note)(&n.New), end(now, nil, n.Keep))
-			}
-		}
-		return x.writes, nil
+	var answer store.Answer
+	err := s.transact(ctx, names, func(clock time.Time, values [][]byte) ([]Record, error) {
+		x := exchange{batch: batch, keys: keys{names: names}, values: values, now: instant(clock.UnixNano())}
+		var err error
+		answer.Notes, err = x.swapNotes()
+		return x.writes, err
 	})
 	if err != nil {
 		return store.Answer{}, err
 	}
 	return answer, nil
+}
+
+// swapNotes writes the batch's new values if all the old ones are as it says. It returns
+// the values that there then are.
+func (x *exchange) swapNotes() ([][]byte, error) {
+	// The first key is written only to keep such transactions apart.
+	const lockKey, firstNoteKey = 0, 1
+	lock := note(wire.AppendNumbers(nil, int64(x.now)))
+	x.write(lockKey, &lock, x.now+answerLife)
+
+	values := make([][]byte, len(x.batch.Notes))
+	unchanged := true
+	for i, n := range x.batch.Notes {
+		if err := x.read(firstNoteKey+i, (*note)(&values[i])); err != nil {
+			return nil, err
+		}
+		unchanged = unchanged && bytes.Equal(values[i], n.Old)
+	}
+	if !unchanged {
+		return values, nil
+	}
+	for i, n := range x.batch.Notes {
+		if len(n.New) > 0 {
+			values[i] = n.New
+			x.write(firstNoteKey+i, (*note)(&n.New), x.after(n.Keep))
+		}
+	}
+	return values, nil
 }

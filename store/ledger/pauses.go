@@ -24,30 +24,34 @@ func (x *exchange) pauseLeft(b *sharedBudget) time.Duration {
 	return b.pause.until - x.now
 }
 
+// pause pauses a budget for u.To, unless it is paused for longer. That pause is
+// doubtful unless a confirmed one covers half its length.
 func (x *exchange) pause(b *sharedBudget, u *store.Update) {
-	d, left := &x.dest, x.pauseLeft(b)
-	if u.To > 0 {
-		var certain time.Duration
-		if !b.doubtful {
-			certain = left
-		}
-		if !u.Doubtful {
-			certain = max(certain, u.To)
-		}
-		b.doubtful = certain < max(left, u.To)/2
-		b.pause = mark{u.Group, d.liftCount, max(x.now+left, x.after(u.To))}
-		d.lastPauseEnd = max(d.lastPauseEnd, b.pause.until)
-		return
+	left := x.pauseLeft(b)
+	var confirmed time.Duration
+	if !b.doubtful {
+		confirmed = left
 	}
-	b.pause = mark{}
-	if left > 0 {
-		d.liftCount++
+	if !u.Doubtful {
+		confirmed = max(confirmed, u.To)
 	}
+	b.doubtful = confirmed < max(left, u.To)/2
+	b.pause = mark{group: u.Group, lifts: x.dest.liftCount, until: max(x.now+left, x.after(u.To))}
+	x.dest.lastPauseEnd = max(x.dest.lastPauseEnd, b.pause.until)
 }
 
+// unpause ends one budget's pause. Counting that as a lift makes the other replicas ask again.
+func (x *exchange) unpause(b *sharedBudget) {
+	if x.pauseLeft(b) > 0 {
+		x.dest.liftCount++
+	}
+	b.pause = mark{}
+}
+
+// lift ends the pauses of a group of budgets.
 func (x *exchange) lift(group store.Group) {
 	d := &x.dest
 	d.lifts = slices.DeleteFunc(d.lifts, func(lift mark) bool { return lift.until <= x.now || lift.group == group })
 	d.liftCount++
-	d.lifts = append(d.lifts, mark{group, d.liftCount, d.lastPauseEnd})
+	d.lifts = append(d.lifts, mark{group: group, lifts: d.liftCount, until: d.lastPauseEnd})
 }

@@ -37,8 +37,11 @@ func (x *exchange) read(key int, into record) error {
 }
 
 func (x *exchange) write(key int, r record, expires instant) {
-	value := append(make([]byte, 0, len(x.values[key])+64), version)
-	x.writes = append(x.writes, Record{Key: x.keys.names[key], Value: withChecksum(r.appendTo(value)), Expires: time.Unix(0, int64(expires))})
+	const roomToGrow = 64 // bytes
+	value := make([]byte, 0, len(x.values[key])+roomToGrow)
+	value = append(value, version)
+	value = withChecksum(r.appendTo(value))
+	x.writes = append(x.writes, Record{Key: x.keys.names[key], Value: value, Expires: time.Unix(0, int64(expires))})
 }
 
 func withChecksum(data []byte) []byte {
@@ -80,7 +83,8 @@ func (d *destination) readFrom(r *wire.NumberReader) error {
 	d.expires = instant(r.Next())
 	d.now = instant(r.Next())
 	d.clock = instant(r.Next())
-	d.liftCount, d.lastPauseEnd = r.Next(), instant(r.Next())
+	d.liftCount = r.Next()
+	d.lastPauseEnd = instant(r.Next())
 	d.lifts = make([]mark, r.Count())
 	for i := range d.lifts {
 		d.lifts[i] = readMark(r)
@@ -92,8 +96,12 @@ func (m mark) appendTo(data []byte) []byte {
 	return wire.AppendNumbers(data, int64(m.group.Host), int64(m.group.Rule), m.lifts, int64(m.until))
 }
 
-func readMark(r *wire.NumberReader) mark {
-	return mark{store.Group{Host: uint32(r.Next()), Rule: uint32(r.Next())}, r.Next(), instant(r.Next())}
+func readMark(r *wire.NumberReader) (m mark) {
+	m.group.Host = uint32(r.Next())
+	m.group.Rule = uint32(r.Next())
+	m.lifts = r.Next()
+	m.until = instant(r.Next())
+	return m
 }
 
 func (k *knownRules) appendTo(data []byte) []byte {
@@ -158,8 +166,11 @@ func (l *line) readFrom(r *wire.NumberReader) error {
 }
 
 func (b *sharedBudget) appendTo(data []byte) []byte {
-	data = wire.AppendNumbers(b.pause.appendTo(data), bit(b.doubtful), int64(b.idleAt))
-	data, _ = b.account.AppendBinary(b.holders.appendTo(b.line.appendTo(data))) // it never fails
+	data = b.pause.appendTo(data)
+	data = wire.AppendNumbers(data, bit(b.doubtful), int64(b.idleAt))
+	data = b.line.appendTo(data)
+	data = b.holders.appendTo(data)
+	data, _ = b.account.AppendBinary(data) // it never fails
 	return data
 }
 

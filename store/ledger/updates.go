@@ -31,7 +31,11 @@ func (x *exchange) update(u *store.Update) error {
 			holder.expires = 0
 		}
 	case store.Pause:
-		x.pause(b, u)
+		if u.To > 0 {
+			x.pause(b, u)
+		} else {
+			x.unpause(b)
+		}
 	case store.Reset:
 		b.account.ResetsAt(x.after(u.To))
 	default:
