@@ -20,9 +20,10 @@ func (c *Call) stake(i int, now Instant) link.Stake {
 	ch := &c.charges[i]
 	s := link.Stake{Key: ch.key(), Units: ch.units, Probe: c.testsStoredPause(ch, now)}
 	if ch.gate.meter.Limit().Shape() != 0 && ch.counts(now) {
-		s.Budget, s.Unsized = ch.sharedBudget(), ch.unsized()
+		s.Budget = ch.sharedBudget()
+		s.Unsized = ch.unsized()
 		s.Reserve = ch.reserved(c.options.Priority)
-		// A call whose turn it is here must not hold up more urgent ones by waiting there.
+		// It asks with the priority of the most urgent call behind it, which it would otherwise hold up.
 		s.Priority, s.More = ch.gate.Urgency(c.options.Priority)
 	}
 	s.NoLine = ch.rule.Cap
@@ -99,6 +100,8 @@ func (w *waiter) Withdrawn(why link.Setback, now Instant) {
 	} else if why.Until > now {
 		d.refuseLate(c.charges[why.Stake].gate, why.Until, now)
 	}
+	// Only a denial names one of the charges: a pause may be that of a mark.
+	isDenial := !why.Paused && why.Until != 0
 	switch {
 	case why.Err != nil:
 		w.fail(c.refusal(why.Err, nil, 0))
@@ -106,7 +109,7 @@ func (w *waiter) Withdrawn(why link.Setback, now Instant) {
 		w.fail(c.refusal(ErrClosed, nil, 0))
 	case d.link.Refusing():
 		w.fail(c.storeDown(now))
-	case !why.Paused && why.Until != 0 && c.charges[why.Stake].rule.Cap: // a paused stake may have no charge
+	case isDenial && c.charges[why.Stake].rule.Cap:
 		w.fail(c.capDenied(&c.charges[why.Stake], why.Until, now))
 	case why.Late:
 		refusal := c.refusal(errNoAnswer, nil, now+link.Heartbeat)
@@ -115,7 +118,7 @@ func (w *waiter) Withdrawn(why link.Setback, now Instant) {
 	case c.outdated():
 		d.holdForRerouted(1, now)
 		w.end(ErrRerouted)
-	case c.rival != nil && now < w.final: // another may have room first
+	case c.rival != nil && now < w.final: // another member may have room first
 		w.end(ErrNotTaken)
 	default:
 		c.countWaiting(+1, 0)
@@ -142,18 +145,22 @@ func (c *Call) storeDown(now Instant) *Refusal {
 func (c *Call) mentionOutage(r *Rule, reason error, retryAt Instant) (Instant, error) {
 	d := c.dest
 	for i := range c.charges {
-		if ch := &c.charges[i]; ch.rule == r && ch.gate != nil {
-			s, own := c.stake(i, d.now), ch.gate.meter.Earliest(d.now, c.need(ch))
-			if share := d.link.ShareEarliest(&s, d.now); share >= retryAt && share > own {
-				return max(own, d.now+link.Heartbeat), fmt.Errorf("%w while %w", reason, d.link.Err())
-			}
+		ch := &c.charges[i]
+		if ch.rule != r || ch.gate == nil {
+			continue
+		}
+		stake := c.stake(i, d.now)
+		byWholeLimit := ch.gate.meter.Earliest(d.now, c.need(ch))
+		byShare := d.link.ShareEarliest(&stake, d.now)
+		if byShare >= retryAt && byShare > byWholeLimit {
+			return max(byWholeLimit, d.now+link.Heartbeat), fmt.Errorf("%w while %w", reason, d.link.Err())
 		}
 	}
 	return retryAt, reason
 }
 
-// askStore gives up the lock, and returns the store's answer to the draws once it
-// has all that it was told before. Its error is the context's, or a [*Refusal].
+// askStore must be called under the lock, and gives it up. It returns the store's answer to
+// the draws, which comes after all earlier updates. Its error is the context's, or a [*Refusal].
 func (d *Destination) askStore(ctx context.Context, draws ...link.Draw) (*store.Result, error) {
 	peek := d.link.Peek(d.now, draws...)
 	d.unlock()
@@ -182,13 +189,15 @@ func (d *Destination) review(waiters []*waiter, now Instant) {
 
 // carryInStore charges a budget with what this replica has spent of another.
 func (d *Destination) carryInStore(from *gate, to *table, id uint64, now Instant) {
-	if limit := to.open(id, now).meter.Limit(); limit.Period() > 0 {
-		var carried budget.Meter
-		carried.SetWallClock(d.clock.wallAhead())
-		carried.SetLimit(now, limit)
-		carried.Absorb(now, &from.meter)
-		d.link.Report(to.key(id), &carried, now)
+	limit := to.open(id, now).meter.Limit()
+	if limit.Period() <= 0 {
+		return
 	}
+	var carried budget.Meter
+	carried.SetWallClock(d.clock.wallAhead())
+	carried.SetLimit(now, limit)
+	carried.Absorb(now, &from.meter)
+	d.link.Report(to.key(id), &carried, now)
 }
 
 // A linkOwner is a destination, as link.Owner.

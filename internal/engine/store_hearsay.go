@@ -7,21 +7,24 @@ import (
 	"github.com/throttle/throttle/internal/link"
 )
 
-// A replica in which no call has passed has only the store's word for a doubtful pause. If it
-// obeyed, one bad URL would stop a cron job for a day. If it probed, a ban would be probed
-// by every process that starts. So it probes only if nobody has been refused for a while.
+// A process that has just started may find a doubtful pause in the store, and has no calls of
+// its own to judge it by. If it always obeyed, one bad URL would stop a cron job for a day. If
+// it always probed, every new process would call into a real ban. So it probes only if no
+// replica has been throttled in that pause for a while.
 //
-// The store keeps that beside a long pause, as pauses of two keys that no call draws on.
+// To tell that, a long pause has two marks beside it. Each is stored as the pause of a key that
+// no call draws on.
 
 // staleAfter is how long after the last throttle a replica that has only heard of a pause may probe it.
 const staleAfter = 4 * time.Minute
 
-// A mark turns the ID of a budget into that of a note on its pause. The values are stored.
+// A mark is XORed with the ID of a paused budget, to make the mark's key. The values must never change.
 type mark uint64
 
 const (
 	noMark mark = 0
-	// datedMark outlasts the pause, and says that recentMark is kept. Releases before it did not.
+	// datedMark outlasts the pause. It says that whoever paused also keeps recentMark, which
+	// earlier releases do not.
 	datedMark mark = 0x9d3c_51a7_0e84_b26f
 	// recentMark lasts for staleAfter from the last throttle.
 	recentMark mark = 0x47e1_c8b9_3a5d_f012
@@ -29,7 +32,7 @@ const (
 
 func (ch *charge) markKey(m mark) link.Key { return ch.rule.key(ch.id ^ uint64(m)) }
 
-// datePause notes in the store that a call has just been refused, in a pause that ends at until.
+// datePause notes in the store that a call has just been throttled, in a pause that ends at until.
 func (a *attempt) datePause(ch *charge, until, now Instant) {
 	if until-now > staleAfter {
 		a.dest.link.Pause(ch.markKey(datedMark), until+time.Minute, true, now)
@@ -75,13 +78,14 @@ func (c *Call) addInquiries(now Instant) {
 
 // heardOfPause takes in that a pause in the store has denied the call's claim.
 func (c *Call) heardOfPause(why link.Setback, now Instant) {
-	key, inquired := c.stakes[why.Stake].Key, len(c.stakes) > len(c.charges)
+	key := c.stakes[why.Stake].Key
+	inquired := len(c.stakes) > len(c.charges)
 	for i := range c.charges {
 		ch := &c.charges[i]
 		switch key {
 		case ch.key():
 			c.adoptPause(ch, why, now)
-			if inquired { // so it is not dated
+			if inquired { // it has no datedMark, or the store would have named that longer pause
 				c.heedPause(ch, now)
 			}
 		case ch.markKey(datedMark):

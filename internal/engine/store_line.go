@@ -15,7 +15,7 @@ func (w *waiter) keepPlace(i int, ready, now Instant) Instant {
 
 // AskAgain is part of link.Owner.
 func (o linkOwner) AskAgain(key link.Key, now Instant) {
-	if t := o.d.tableOf(key); t != nil && t.find(key.ID) != nil {
-		o.d.queue.Wake(&t.find(key.ID).Gate, now)
+	if g := o.d.gateOf(key); g != nil {
+		o.d.queue.Wake(&g.Gate, now)
 	}
 }
