@@ -26,6 +26,7 @@ type seen struct {
 	lane        *gate         // see gate.lane
 	watch       suggest.Watch
 	throttledAt Instant // by a real call, while observing
+	sendings    uint64  // see hostSendings
 }
 
 func (g *gate) see() *seen {

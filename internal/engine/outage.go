@@ -12,10 +12,6 @@ import (
 // mostWatches bounds the failing hosts that are followed under a wildcard.
 const mostWatches = 1024
 
-// sendingCounters is how many counts the hosts under a wildcard are spread over, so
-// that calls to other hosts seldom break a row of failures.
-const sendingCounters = 61
-
 // Fail ends an attempt that met a network fault. If it surely never left, it costs nothing.
 func (c *Call) Fail(neverLeft bool) {
 	if !c.held {
@@ -90,13 +86,26 @@ func (c *Call) countSending(now Instant) {
 // takeNumber numbers an attempt that goes now. One that a store may yet turn back must
 // have none, since a number that is never sent would break every row of failures.
 func (c *Call) takeNumber() {
-	count := &c.dest.sendings[0]
+	count := &c.dest.sendings
 	if c.policy.Wildcard {
-		charges := c.providerCharges() // of which the last is the host's
-		count = &c.dest.sendings[charges[len(charges)-1].id%sendingCounters]
+		count = c.hostSendings()
 	}
 	*count++
 	c.number = *count
+}
+
+// hostSendings returns the count of the call's own host, under a wildcard. It starts from
+// the time, so that it does not go back when an idle host has been forgotten.
+func (c *Call) hostSendings() *uint64 {
+	i := len(c.charges) - 1
+	for c.charges[i].rule != c.dest.whole {
+		i--
+	}
+	host := c.charges[i].gate.see()
+	if host.sendings == 0 {
+		host.sendings = uint64(c.dest.now)
+	}
+	return &host.sendings
 }
 
 // outageEnds returns when an outage lets the call go, or now.
