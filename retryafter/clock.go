@@ -9,7 +9,7 @@ import (
 // A clock measures times as the server that wrote the headers would, since our own
 // clock may be off.
 type clock struct {
-	date   []string  // the Date header
+	date   string    // the Date header
 	now    time.Time // ours, until read replaces it with the Date header
 	isRead bool
 	isDate bool // now came from the Date header, so it lacks its fraction
@@ -20,8 +20,8 @@ func (c *clock) read() time.Time {
 		return c.now
 	}
 	c.isRead = true
-	if len(c.date) > 0 {
-		if date, ok := parseDate(trim(c.date[0]), c.now); ok {
+	if c.date != "" {
+		if date, ok := parseDate(trim(c.date), c.now); ok {
 			c.now, c.isDate = date, true
 			return date
 		}

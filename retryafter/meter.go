@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// usualMeters is the number of meters that are read without allocating.
-const usualMeters = 4
+// So many meters and headers are read without allocating.
+const usualMeters, usualHeaders = 4, 16
 
 // A meter is the headers that share a dialect and a name.
 type meter struct {
@@ -17,34 +17,35 @@ type meter struct {
 	values  [roles]string
 }
 
-// addHeader files a header under its meter. The result does not depend on the
+// A header is a quota header, with its name taken apart.
+type header struct {
+	key     string
+	dialect dialect
+	role    role
+	meter   string // in lower case
+	value   string
+}
+
+// addTo files the header under its meter. The result does not depend on the
 // order of the headers, which is random.
-func addHeader(meters []meter, d dialect, key string, lines []string) []meter {
-	r, name, ok := cutRole(key, d)
-	if !ok {
-		return meters
-	}
+func (h *header) addTo(meters []meter) []meter {
 	i := 0
-	for i < len(meters) && (meters[i].dialect != d || !sameName(meters[i].name, name)) {
+	for i < len(meters) && (meters[i].dialect != h.dialect || meters[i].name != h.meter) {
 		i++
 	}
 	if i == len(meters) {
-		meters, i = insertMeter(meters, d, name)
+		meters, i = insertMeter(meters, h.dialect, h.meter)
 	}
-	if old, value := &meters[i].values[r], joinLines(lines); *old == "" || value != "" && value < *old {
-		*old = value
+	old := &meters[i].values[h.role]
+	if *old == "" || h.value != "" && h.value < *old {
+		*old = h.value
 	}
 	return meters[:min(len(meters), maxQuotas)]
 }
 
-func sameName(a, b string) bool { return len(a) == len(b) && (a == "" || strings.EqualFold(a, b)) }
-
 // insertMeter keeps meters sorted, so that the same ones are dropped whenever
 // there are too many. It returns the place of the new one.
 func insertMeter(meters []meter, d dialect, name string) ([]meter, int) {
-	if name != "" {
-		name = lower(name)
-	}
 	i := len(meters)
 	meters = slices.Grow(meters, 1)[:i+1]
 	for ; i > 0 && cmp.Or(strings.Compare(name, meters[i-1].name), cmp.Compare(d, meters[i-1].dialect)) < 0; i-- {
@@ -63,6 +64,9 @@ func (m *meter) addQuotas(quotas []Quota, server *clock) []Quota {
 		limits.rest = m.values[bare]
 	} else if m.dialect == ietf && m.values[bare] != "" {
 		quotas = addStructured(quotas, m.values[bare], policies, server)
+	}
+	if m.values[remaining] == "" {
+		return quotas
 	}
 	// Up to draft 03, the policies follow the limit: "40, 40;w=20".
 	if _, parameters := cutByte(limits.rest, ';'); parameters != "" {

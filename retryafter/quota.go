@@ -54,25 +54,41 @@ func Quotas(h http.Header, now time.Time) []Quota { return AppendQuotas(nil, h, 
 // AppendQuotas appends the [Quotas] of a response to dst. If dst has room for
 // them, it allocates nothing for the usual headers.
 func AppendQuotas(dst []Quota, h http.Header, now time.Time) []Quota {
-	var room [usualMeters]meter
-	meters := room[:0]
-	server := clock{now: now}
-	mayBeCached := false
+	var room [usualHeaders]header
+	headers, date := findHeaders(room[:0], h)
+	if len(headers) == 0 || fromCache(h) {
+		return dst
+	}
+	return appendReported(dst, headers, &clock{date: date, now: now})
+}
+
+// findHeaders appends the quota headers in h to found, and returns its Date too.
+func findHeaders(found []header, h http.Header) (_ []header, date string) {
 	for key, lines := range h {
-		if d, ok := dialectOf(key); ok {
-			meters = addHeader(meters, d, key, lines)
-		} else if key == "Date" {
-			server.date = lines
-		} else if key == "Age" || key == "X-From-Cache" {
-			mayBeCached = true
+		d, likely := dialectOf(key)
+		if !likely {
+			if key == "Date" {
+				date = firstLine(lines)
+			}
+			continue
+		}
+		if r, name, ok := cutRole(key, d); ok {
+			found = append(found, header{key, d, r, lower(name), joinLines(lines)})
 		}
 	}
-	if len(meters) == 0 || mayBeCached && fromCache(h) {
-		return dst
+	return found, date
+}
+
+// appendReported appends the quotas that headers report.
+func appendReported(dst []Quota, headers []header, server *clock) []Quota {
+	var room [usualMeters]meter
+	meters := room[:0]
+	for i := range headers {
+		meters = headers[i].addTo(meters)
 	}
 	quotas := dst[len(dst):]
 	for i := range meters {
-		quotas = meters[i].addQuotas(quotas, &server)
+		quotas = meters[i].addQuotas(quotas, server)
 	}
 	if len(dst) == 0 {
 		return quotas

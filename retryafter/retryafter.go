@@ -53,7 +53,7 @@ func Parse(h http.Header, now time.Time) (time.Duration, bool) {
 // it with every response.
 func Stated(h http.Header, now time.Time) (wait time.Duration, asked bool) {
 	var (
-		server                  = clock{date: h["Date"], now: now}
+		server                  = clock{date: firstLine(h["Date"]), now: now}
 		precise, standard, kin  time.Duration
 		reset                   time.Duration
 		hasRoom, hasSpentCounts bool

@@ -20,17 +20,28 @@ const (
 
 // joinLines returns the lines of a header as one list, or "" if it is too long.
 func joinLines(lines []string) string {
+	if len(lines) == 1 && len(lines[0]) < maxFieldBytes {
+		return lines[0]
+	}
+	return joinSeveral(lines)
+}
+
+func joinSeveral(lines []string) string {
 	size := len(lines)
 	for _, line := range lines {
 		size += len(line)
 	}
-	switch {
-	case size > maxFieldBytes:
+	if size > maxFieldBytes {
 		return ""
-	case len(lines) == 1:
-		return lines[0]
 	}
 	return strings.Join(lines, ",")
+}
+
+func firstLine(lines []string) string {
+	if len(lines) == 0 {
+		return ""
+	}
+	return lines[0]
 }
 
 // A list steps through comma-separated items. The comma after a date's weekday
@@ -85,6 +96,9 @@ func isWeekday(s string) bool {
 // lower returns s in lower case. A provider sends the same few names with every
 // response, so they are interned, not allocated each time.
 func lower(s string) string {
+	if s == "" {
+		return s
+	}
 	var room [32]byte // the most that the compiler turns into a string on the stack
 	if len(s) > len(room) {
 		return strings.ToLower(s)
@@ -141,8 +155,10 @@ func cutDecimal(s string) (n decimal, rest string, ok bool) {
 
 // times returns n units, rounded up, or forever if that is less.
 func (n decimal) times(unit time.Duration) time.Duration {
-	billionths := uint64(n.billionths)
-	fraction := billionths*uint64(unit/1e9) + (billionths*uint64(unit%1e9)+1e9-1)/1e9
+	var fraction uint64
+	if billionths := uint64(n.billionths); billionths > 0 {
+		fraction = billionths*uint64(unit/1e9) + (billionths*uint64(unit%1e9)+1e9-1)/1e9
+	}
 	overflow, whole := bits.Mul64(uint64(n.whole), uint64(unit))
 	if overflow != 0 || whole > math.MaxInt64-fraction {
 		return forever
