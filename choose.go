@@ -166,7 +166,7 @@ func (ch *chooser) admit() error {
 	if err != nil {
 		return err
 	}
-	won := &permit{call: ch.rivals[i], done: func() {}}
+	won := &permit{call: ch.rivals[i]}
 	delete(ch.rivals, i)
 	defer won.cancel() // unless the call has taken it over
 	c.options.permit = &Permit{state: won}

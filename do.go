@@ -9,7 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/throttle/throttle/internal/engine"
 	"github.com/throttle/throttle/internal/httpcall"
 	"github.com/throttle/throttle/internal/match"
 )
@@ -139,11 +138,9 @@ type Permit struct {
 
 // A permit is the part of a Permit that a cleanup may refer to.
 type permit struct {
-	mu      sync.Mutex
-	call    *call // nil once the attempt has been settled or cancelled
-	settled *engine.Settled
-	shadow  *shadow // in place of settled, if the call is only observed
-	done    func()  // lets Shutdown go on
+	mu   sync.Mutex
+	call *call // nil once the attempt has been settled or cancelled
+	aftermath
 }
 
 // Acquire waits until op's budgets allow one call, and charges them. Use it where
@@ -173,8 +170,9 @@ func (c *call) issuePermit() *Permit {
 	c.engine.Detach()
 	c.engine.Send()
 	c.fillReceipts()
-	p := &Permit{state: &permit{call: c, shadow: c.shadow, done: c.outlast()}}
-	c.shadow = nil
+	p := &Permit{state: &permit{call: c}}
+	p.state.shadow, c.shadow = c.shadow, nil
+	p.state.counted.Store(c.counted.Hold())
 	p.dropped = runtime.AddCleanup(p, (*permit).release, p.state)
 	return p
 }
@@ -230,8 +228,7 @@ func (p *permit) report(v Verdict) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.call == nil {
-		amend(p.settled, v)
-		p.shadow.amend(v)
+		p.amend(v)
 	} else {
 		p.settle(&v)
 	}
@@ -286,10 +283,4 @@ func (p *permit) cancel() {
 		c.finish()
 	}
 	p.end()
-}
-
-func (p *permit) end() {
-	p.settled.FreeSlots()
-	p.shadow.end()
-	p.done()
 }

@@ -268,22 +268,11 @@ func (c *call) observeResponse(resp *http.Response) *http.Response {
 	var v Verdict
 	c.classify(resp, &v)
 	resp, c.reply.response = c.reply.response, nil
-	s := c.shadow
-	s.answer(&v, resp.StatusCode)
+	c.shadow.answer(&v, resp.StatusCode)
 	if !httpbody.Present(resp.Body) {
 		return resp
 	}
-
-	c.shadow = nil // it ends with the body
-	var useTail func([]byte)
-	if atEnd := v.AtEnd; atEnd != nil {
-		useTail = func(tail []byte) { s.amend(atEnd(httpbody.Decompress(resp.Header, tail, httpbody.MaxPeek))) }
-	}
-	unwatch := context.AfterFunc(c.Request.Context(), s.end)
-	return httpbody.WatchEnd(resp, func() {
-		unwatch()
-		s.end()
-	}, useTail)
+	return c.watchBody(resp, nil, v.AtEnd)
 }
 
 // takeShadow returns the shadow of a permit that pays for c, or nil. p may be nil.

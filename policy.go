@@ -21,12 +21,13 @@ import (
 // changes once it is in force: SetPlan and Reload put another in its place.
 type policy struct {
 	engine.Policy
-	maxBody     int
-	refuseAs429 bool
-	forbids     bool        // some rule does
-	source      Destination // normalised
-	plans       map[string]*plan
-	current     *plan
+	maxBody      int
+	refuseAs429  bool
+	forbids      bool        // some rule does
+	source       Destination // normalised
+	plans        map[string]*plan
+	current      *plan
+	forEveryCall []*engine.Rule // see rulesForEveryCall
 	// hostPlans are the plans as they hold for a single host under a wildcard. It is
 	// nil unless each budget that depends on the plan belongs to one host.
 	hostPlans map[string]*plan
@@ -159,7 +160,9 @@ func newPolicy(d Destination, bounds Config) (*policy, *ConfigError) {
 	}
 	if len(p.plans) == 0 {
 		p.current = &plan{}
-		return p, p.fill(p.current)
+		bad := p.fill(p.current)
+		p.forEveryCall = rulesForEveryCall(p)
+		return p, bad
 	}
 	p.current = p.plans[d.Plan]
 	if p.current == nil {

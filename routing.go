@@ -12,26 +12,58 @@ import (
 // route finds the call's destination, rules, keys and costs, or returns why it
 // cannot go. It runs the user's functions and may read the body, so it holds no lock.
 func (c *call) route() *engine.Refusal {
-	req := c.Request
-	d, host := c.transport.sole.Load(), req.URL.Host
+	if c.policy != nil {
+		c.forgetRoute()
+		c.chosen = [2]choice{}
+	}
+	d, host := c.transport.sole.Load(), c.Request.URL.Host
 	if d == nil || d.Host() != host {
 		d, host = c.transport.hosts.Load().Find(host)
 	}
 	p := d.policy.Load()
 	c.destination, c.policy = d, p
 	c.host, c.body.Max = host, p.maxBody
-	c.exempt, c.acts = false, false
-	c.forbids, c.caps = c.forbids[:0], c.caps[:0]
-	c.chosen = [2]choice{}
-	c.forgetKeys()
-	c.who.forget()
 	c.engine.Route(d.Destination, &p.Policy, host)
+	if p.forEveryCall != nil && !c.options.changeRoute() {
+		c.engine.AddForEveryCall(p.forEveryCall)
+		return nil
+	}
+	return c.applyRules()
+}
+
+// forgetRoute keeps the room, but not the keys and credentials, which may be secrets.
+func (c *call) forgetRoute() {
+	c.exempt, c.acts = false, false
+	c.who.forget()
+	if !c.appliedRules {
+		return
+	}
+	c.appliedRules = false
+	c.hits = emptied(c.hits)
+	c.forbids = emptied(c.forbids)
+	c.caps = emptied(c.caps)
+	c.keys = emptied(c.keys)
+}
+
+// emptied returns the room of s, which then keeps nothing alive. For so few items a
+// loop is quicker than clear.
+func emptied[T any](s []T) []T {
+	for i := len(s) - 1; i >= 0; i-- {
+		s[i] = *new(T)
+	}
+	return s[:0]
+}
+
+// applyRules goes through the rules of the call's plan.
+func (c *call) applyRules() *engine.Refusal {
+	c.appliedRules = true
+	req, p := c.Request, c.policy
 	pl := p.plan(c.options.plan, c.engine.HostPlan())
 	if pl == nil {
 		return c.engine.Refusal(ErrUnknownPlan, nil)
 	}
 	if c.options.plan != "" && (pl == p.current || pl.ofHost) {
-		d.CurrentPlanNamed()
+		c.destination.CurrentPlanNamed()
 	}
 	for _, r := range pl.unmatched {
 		if refusal := c.apply(r); refusal != nil {
@@ -182,3 +214,25 @@ func (c *call) keyToHash(k *Key) string {
 	}
 	return k.value(&c.Call)
 }
+
+// rulesForEveryCall returns the rules of a policy without plans, if all calls cost one unit of each and so need not
+// be looked at, and otherwise nil.
+func rulesForEveryCall(p *policy) (rules []*engine.Rule) {
+	if p.Wildcard {
+		return nil
+	}
+	for _, r := range p.current.rules {
+		selects := r.budgets.Narrowness > 0 || r.Local
+		prices := r.Cost != nil || r.ExtraCost != nil
+		isSpecial := !r.limits() || r.Cap || r.NotIdempotent
+		if selects || prices || isSpecial {
+			return nil
+		}
+		rules = append(rules, &r.budgets)
+	}
+	return rules
+}
+
+// changeRoute reports whether o has a say in which budgets a call draws on, or for how much,
+// even where no rule looks at the call.
+func (o *options) changeRoute() bool { return len(o.Costs) > 0 || o.plan != "" || o.member != "" }

@@ -10,7 +10,6 @@ import (
 	"github.com/throttle/throttle/internal/engine"
 	"github.com/throttle/throttle/internal/httpbody"
 	"github.com/throttle/throttle/internal/httpcall"
-	"github.com/throttle/throttle/internal/learn/quota"
 	"github.com/throttle/throttle/retryafter"
 )
 
@@ -110,18 +109,24 @@ func (v *Verdict) copyTo(o *engine.Outcome) {
 	o.Used = o.Used[:0]
 	o.Quotas = o.Quotas[:0]
 	o.Slowdowns = o.Slowdowns[:0]
+	if len(v.Rules)+len(v.Used)+len(v.Quotas)+len(v.Slowdowns) > 0 {
+		v.copyListsTo(o)
+	}
+}
+
+func (v *Verdict) copyListsTo(o *engine.Outcome) {
 	for _, name := range v.Rules {
 		o.Rules = append(o.Rules, fold(name))
 	}
 	for _, cost := range v.Used {
 		o.Used = append(o.Used, engine.Cost{Unit: foldUnit(cost.Unit), Amount: cost.Amount})
 	}
+	o.Quotas = slices.Grow(o.Quotas, len(v.Quotas))[:len(v.Quotas)]
 	for i := range v.Quotas {
-		o.Quotas = append(o.Quotas, engine.Quota{})
-		from, to := &v.Quotas[i], &o.Quotas[i] // filled in place, since a quota is large
-		to.Reading, to.Used = quota.Reading(from.Quota), from.Used
-		if from.Unit != "" || from.Rule != "" {
-			to.Unit, to.Rule = foldUnit(from.Unit), fold(from.Rule)
+		q := &o.Quotas[i]
+		*q = engine.Quota(v.Quotas[i])
+		if q.Unit != "" || q.Rule != "" {
+			q.Unit, q.Rule = foldUnit(q.Unit), fold(q.Rule)
 		}
 	}
 	for _, s := range v.Slowdowns {
@@ -177,8 +182,11 @@ func (r *Reply) classify(v *Verdict) {
 }
 
 func (r *Reply) readQuotas(v *Verdict) {
-	var room [usualQuotas]retryafter.Quota
-	quotas := retryafter.AppendQuotas(room[:0], r.Header, time.Time{})
+	reader := r.quotas
+	if reader == nil { // a test made r
+		reader = new(quotaReader)
+	}
+	quotas := reader.read(r.Header)
 	if len(quotas) == 0 {
 		return
 	}
@@ -186,6 +194,29 @@ func (r *Reply) readQuotas(v *Verdict) {
 	for i := range quotas {
 		v.Quotas[i].Quota = quotas[i]
 	}
+}
+
+// A quotaReader stays with a pooled call, and so sees one response after another.
+type quotaReader struct {
+	retryafter.Reader
+	transport uint64 // with host, whose responses it knows
+	host      string
+	room      [usualQuotas]retryafter.Quota
+}
+
+// turnTo readies r for a response to c. What r knows is of one host's successes, so that
+// every header of a failure is looked at.
+func (r *quotaReader) turnTo(c *call, status int) {
+	sameHost := r.transport == c.transport.id && r.host == c.host
+	if !sameHost || status >= http.StatusBadRequest {
+		r.Reset()
+		r.transport, r.host = c.transport.id, c.host
+	}
+}
+
+// read returns quotas that are valid until the next read.
+func (r *quotaReader) read(h http.Header) []retryafter.Quota {
+	return r.AppendQuotas(r.room[:0], h, time.Time{})
 }
 
 func (q Quota) isSpentWindow() bool { return q.Remaining == 0 && q.Reset > 0 && !q.Refills }
@@ -200,6 +231,7 @@ type Reply struct {
 
 	response *http.Response
 	body     httpbody.Response
+	quotas   *quotaReader
 }
 
 // NewReply returns resp as a classifier would see it, for testing one. Its Call

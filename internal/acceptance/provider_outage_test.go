@@ -139,7 +139,7 @@ func TestAnOutageIsOneHosts(t *testing.T) {
 	}}
 	lost, _ := f.drainThrough(t, 8, func(n int) string {
 		if n%2 == 0 {
-			return "POST https://other.example.com/orders"
+			return fmt.Sprintf("POST https://other%d.example.com/orders", n/2%500) // which no hash could keep apart
 		}
 		return "POST /orders"
 	})

@@ -31,14 +31,9 @@ func (c *clock) start() {
 	c.origin = c.wall(c.started)
 }
 
-// read returns the time, and how far the wall clock is ahead if any rule asks.
-func (c *clock) read() (now Instant, ahead time.Duration) {
-	if c.byWall.Load() {
-		return c.readBoth()
-	}
-	return c.origin + time.Since(c.started), c.wallAhead()
-}
+func (c *clock) now() Instant { return c.origin + time.Since(c.started) }
 
+// readBoth returns the time, and how far the wall clock is ahead.
 func (c *clock) readBoth() (now Instant, ahead time.Duration) {
 	t := time.Now()
 	now = c.origin + t.Sub(c.started)

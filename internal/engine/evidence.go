@@ -7,7 +7,6 @@ import (
 
 	"github.com/throttle/throttle/budget"
 	"github.com/throttle/throttle/internal/learn/suggest"
-	"github.com/throttle/throttle/retryafter"
 )
 
 // This file gathers what answers show about the provider's limits, for people to read.
@@ -79,7 +78,7 @@ func (a *attempt) gatherEvidence(v *Outcome, now Instant) {
 	}
 	changed := false
 	for i := range v.Quotas {
-		changed = seen.evidence.Read(now, (*retryafter.Quota)(&v.Quotas[i].Reading)) || changed
+		changed = seen.evidence.Read(now, &v.Quotas[i].Quota) || changed
 	}
 	if throttled {
 		paced := lane.learned != nil && lane.learned.Pace(now) > 0 && !a.dest.observing

@@ -14,6 +14,7 @@ const maxStatedQuotas = 4
 // includes what other programs spend, and needs no rule.
 type statedQuota struct {
 	unit     string
+	size     int64
 	limit    budget.Limit // over the longest time that a response has named
 	refillAt Instant      // or zero
 	trend    trend
@@ -45,7 +46,7 @@ func (g *gate) watchStated(q *Quota, now Instant) {
 		if period < LongQuota || q.Limit <= 0 {
 			return
 		}
-		s = g.learn().addStated(q.Unit)
+		s = g.learn().addStated(q.Unit, q.Limit)
 	}
 	if period > s.limit.Period() {
 		s.limit = budget.FixedWindow(int(q.Limit), period)
@@ -60,11 +61,11 @@ func (g *gate) watchStated(q *Quota, now Instant) {
 }
 
 // addStated makes room by forgetting the oldest, whose size has probably changed.
-func (l *learned) addStated(unit string) *statedQuota {
+func (l *learned) addStated(unit string, size int64) *statedQuota {
 	if len(l.stated) == maxStatedQuotas {
 		l.stated = slices.Delete(l.stated, 0, 1)
 	}
-	l.stated = append(l.stated, statedQuota{unit: unit})
+	l.stated = append(l.stated, statedQuota{unit: unit, size: size})
 	return &l.stated[len(l.stated)-1]
 }
 
@@ -74,7 +75,7 @@ func (g *gate) stated(unit string, size int64) *statedQuota {
 		return nil
 	}
 	for i := range g.learned.stated {
-		if s := &g.learned.stated[i]; s.unit == unit && s.limit.Size() == size {
+		if s := &g.learned.stated[i]; s.size == size && s.unit == unit {
 			return s
 		}
 	}

@@ -48,7 +48,8 @@ func (c *Call) Spend() *Spending {
 		ch.spent = ch.units
 	}
 	c.close()
-	s.attempt = c.copy()
+	c.Identity()
+	c.copyTo(&s.attempt, nil)
 	return s
 }
 

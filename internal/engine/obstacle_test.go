@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/throttle/throttle/budget"
-	"github.com/throttle/throttle/internal/learn/quota"
+	"github.com/throttle/throttle/retryafter"
 )
 
 // A sighting is an obstacle, with its certain end as a wait.
@@ -35,7 +35,7 @@ func TestObstacles(t *testing.T) {
 	answer := func(v Outcome) func(*rig) {
 		return func(r *rig) { r.send(Options{}).Settle(&v) }
 	}
-	spentQuota := Quota{Reading: quota.Reading{Limit: 3, Reset: time.Minute}, Rule: "calls"}
+	spentQuota := Quota{Quota: retryafter.Quota{Limit: 3, Reset: time.Minute}, Rule: "calls"}
 	ownCap := perMinute("own", 1)
 	ownCap.Cap = true
 

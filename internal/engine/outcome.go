@@ -3,7 +3,7 @@ package engine
 import (
 	"time"
 
-	"github.com/throttle/throttle/internal/learn/quota"
+	"github.com/throttle/throttle/retryafter"
 )
 
 // Kind is what an answer means for its call. The values are throttle.Kind's.
@@ -35,7 +35,7 @@ type Outcome struct {
 
 // Quota is a provider's report on the budget of a rule, or else of the lane.
 type Quota struct {
-	quota.Reading
+	retryafter.Quota
 	Rule string
 	Used int64 // if above zero, the rule's limit supplies the rest
 }

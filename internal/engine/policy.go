@@ -73,6 +73,7 @@ type Rule struct {
 
 	// These are set when the policy comes into force.
 	*table
+	plain bool          // see onlyCounts
 	salt  uint64        // tells its budgets from those of other rules
 	limit *budget.Limit // Limit, as the table's gates have it
 

@@ -95,7 +95,7 @@ func (a *attempt) resize(ch *charge, q *Quota, now Instant) {
 func (a *attempt) follow(ch *charge, q *Quota, v *Outcome, now Instant) {
 	g := ch.gate
 	report := quota.Report{
-		Reading: q.Reading, SentAt: a.sentAt, Flying: int64(g.traffic.Flying) * a.Cost(q.Unit),
+		Quota: q.Quota, SentAt: a.sentAt, Flying: int64(g.traffic.Flying) * a.Cost(q.Unit),
 		Throttled: v.Kind.pauses(), Wait: max(0, v.Wait),
 	}
 	if ch.isNamed(q.Rule) {
@@ -145,11 +145,14 @@ func (a *attempt) compareWithRules(r *quota.Report, now Instant) (outdone bool) 
 		if short && r.Coarse && r.Rule != "" {
 			return true
 		}
-		// A meter is no news where it shows no less than our own account of the same limit.
-		noNews := limit.Size() == r.Limit && limit.Size()-m.Spent(now) <= r.Remaining+1
-		r.Covered = r.Covered || short || noNews
+		r.Covered = r.Covered || short || isNoNews(r, m, now)
 	}
 	return false
+}
+
+// isNoNews reports whether r shows no less than our own account of the same limit.
+func isNoNews(r *quota.Report, m *budget.Meter, now Instant) bool {
+	return m.Limit().Size() == r.Limit && r.Limit-m.Spent(now) <= r.Remaining+1
 }
 
 // followReset lets a fixed window be spent whole at the reported reset, if that is its own.

@@ -15,7 +15,10 @@ func (c *Call) HostPlan() string { return c.hostPlan }
 
 // outdated reports whether the attempt was routed by rules or prices that no longer hold.
 func (c *Call) outdated() bool {
-	return c.dest.policy != c.policy || c.dest.HostPlan(c.host) != c.hostPlan || c.policy.pricing.round.Load() != c.pricedIn
+	if c.dest.policy != c.policy || c.policy.pricing.round.Load() != c.pricedIn {
+		return true
+	}
+	return c.policy.Wildcard && c.dest.HostPlan(c.host) != c.hostPlan
 }
 
 // Add charges the attempt units of the rule's budget for key, and as much of
@@ -27,6 +30,15 @@ func (c *Call) Add(r *Rule, key uint64, units, extra int64) {
 	ch.id = key
 	ch.units = units + extra
 	ch.extra = extra
+}
+
+// AddForEveryCall takes the place of Add and AddScopes, under a policy whose rules all
+// count every call as one unit.
+func (c *Call) AddForEveryCall(rules []*Rule) {
+	for _, r := range rules {
+		c.Add(r, 0, 1, 0)
+	}
+	c.lane = len(rules) - 1
 }
 
 // Ruled reports whether any rule has been added.

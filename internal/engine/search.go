@@ -12,21 +12,31 @@ const severalTenants = "\x00"
 
 // usedBy notes whose call has come to a gate, so that people can find it by its tenant.
 func (g *gate) usedBy(tenant string) {
-	switch known := g.calledBy(); known.tenant {
+	switch g.tenant() {
 	case tenant, severalTenants:
+		return
 	case "":
-		g.callers = unique.Make(callers{known.host, tenant, known.local})
 	default:
-		g.callers = unique.Make(callers{known.host, severalTenants, known.local})
+		tenant = severalTenants
 	}
+	known := g.calledBy()
+	known.tenant = tenant
+	g.callers = unique.Make(known)
+}
+
+func (g *gate) tenant() string {
+	if g.callers == noCallers {
+		return ""
+	}
+	return g.callers.Value().tenant
 }
 
 // onlyTenant returns the one tenant that uses g, or "". g may be nil.
 func (g *gate) onlyTenant() string {
-	if g == nil || g.calledBy().tenant == severalTenants {
+	if g == nil || g.tenant() == severalTenants {
 		return ""
 	}
-	return g.calledBy().tenant
+	return g.tenant()
 }
 
 // A search is the labels that somebody is looking for. An empty one finds everything.

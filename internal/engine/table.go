@@ -37,6 +37,7 @@ type table struct {
 	hostLimits              map[string]*budget.Limit // in place of limit, for hosts on a plan of their own
 	overrides               map[uint64]*budget.Limit // from SetLimit
 	tally                   *tally
+	traits                  traits
 	// Some call has cost less than its estimate; and some was refunded after its answer.
 	refunds, refundsLate bool
 	// unfinished counts the answered attempts whose usage is still to come.
@@ -73,8 +74,10 @@ type callers struct {
 	local        *localLimit // nil unless they name a time zone
 }
 
+var noCallers unique.Handle[callers]
+
 func (g *gate) calledBy() callers {
-	if g.callers == (unique.Handle[callers]{}) {
+	if g.callers == noCallers {
 		return callers{}
 	}
 	return g.callers.Value()
@@ -83,16 +86,24 @@ func (g *gate) calledBy() callers {
 const severalHosts = "*"
 
 // host returns the one host under a wildcard that has used g, or severalHosts, or "".
-func (g *gate) host() string { return g.calledBy().host }
+func (g *gate) host() string {
+	if g.callers == noCallers {
+		return ""
+	}
+	return g.callers.Value().host
+}
 
 func (g *gate) serve(host string) {
-	switch known := g.calledBy(); known.host {
+	switch g.host() {
 	case host, severalHosts:
+		return
 	case "":
-		g.callers = unique.Make(callers{host, known.tenant, known.local})
 	default:
-		g.callers = unique.Make(callers{severalHosts, known.tenant, known.local})
+		host = severalHosts
 	}
+	known := g.calledBy()
+	known.host = host
+	g.callers = unique.Make(known)
 }
 
 // servesOnly reports whether g is for no host but this one. "" stands for all.
@@ -150,6 +161,7 @@ func (d *Destination) bind(r *Rule) {
 		d.tables[r.id()] = r.table
 	}
 	r.salt, r.During.clock = wire.StableHash(wire.StableHash(0, r.Name), r.Plan), &d.clock
+	r.plain = r.onlyCounts()
 	t := r.table
 	t.lastingName, t.plan = r.Name, r.Plan
 	if !r.limits() {

@@ -208,7 +208,7 @@ func (c *Call) Foresee() (time.Time, error) {
 		return time.Time{}, err
 	}
 	at, _, _ = c.foresee() // the answer may have brought an operator's pause, or its end
-	now, _ := c.dest.clock.read()
+	now := c.dest.clock.now()
 	return c.dest.clock.timeOf(max(at, now+result.Wait)), nil
 }
 

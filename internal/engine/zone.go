@@ -17,7 +17,7 @@ type localLimit struct {
 // in zone. r must be in force.
 func (r *Rule) In(zone *time.Location) *Rule {
 	there := *r
-	there.moved = true
+	there.moved, there.plain = true, false
 	if r.During.Zone != nil {
 		there.During.Zone = zone
 	}
@@ -29,7 +29,7 @@ func (r *Rule) In(zone *time.Location) *Rule {
 
 // local returns the limit in the zone of g's last call, or nil.
 func (g *gate) local() *localLimit {
-	if g.callers == (unique.Handle[callers]{}) {
+	if g.callers == noCallers {
 		return nil
 	}
 	return g.callers.Value().local
@@ -38,12 +38,11 @@ func (g *gate) local() *localLimit {
 // followZone puts the charge's budget on the clock of its call. The gate keeps that
 // for whoever reads it next.
 func (ch *charge) followZone(host string, now Instant) {
-	if g := ch.gate; g.local() != ch.rule.local {
-		known := g.calledBy()
-		known.local = ch.rule.local
-		g.callers = unique.Make(known)
-		ch.rule.openFor(host, ch.id, now)
-	}
+	g := ch.gate
+	known := g.calledBy()
+	known.local = ch.rule.local
+	g.callers = unique.Make(known)
+	ch.rule.openFor(host, ch.id, now)
 }
 
 // sleepUntil puts the job off with no place in any line. j may be nil.

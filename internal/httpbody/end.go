@@ -18,7 +18,9 @@ const MaxTail = 8 << 10
 // A watchedBody is a response body whose end matters.
 type watchedBody struct {
 	*ending
-	original, copied *http.Response
+	original *http.Response
+	copied   http.Response
+	cleanup  runtime.Cleanup
 }
 
 // An ending is the part of a watchedBody that others may refer to, so that a
@@ -37,14 +39,13 @@ type ending struct {
 func WatchEnd(resp *http.Response, done func(), useTail func([]byte)) *http.Response {
 	e := &ending{body: resp.Body, done: done, useTail: useTail}
 	// The base transport may hold on to resp, which must not keep the body alive.
-	copied := *resp
-	b := &watchedBody{e, resp, &copied}
-	copied.Body = b
+	b := &watchedBody{ending: e, original: resp, copied: *resp}
+	b.copied.Body = b
 	if conn, ok := resp.Body.(io.Writer); ok && resp.StatusCode == http.StatusSwitchingProtocols {
-		copied.Body = upgradedBody{b, conn}
+		b.copied.Body = upgradedBody{b, conn}
 	}
-	runtime.AddCleanup(b, (*ending).dropped, e)
-	return &copied
+	b.cleanup = runtime.AddCleanup(b, (*ending).dropped, e)
+	return &b.copied
 }
 
 func (b *watchedBody) Read(p []byte) (int, error) {
@@ -61,6 +62,7 @@ func (b *watchedBody) Read(p []byte) (int, error) {
 func (b *watchedBody) Close() error {
 	err := b.body.Close()
 	b.end()
+	b.cleanup.Stop()
 	runtime.KeepAlive(b)
 	return err
 }

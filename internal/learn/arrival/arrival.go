@@ -39,10 +39,6 @@ type Network struct {
 	// A refusal takes the provider no time, so refusals show the network alone.
 	lastRefusal time.Duration // its round trip
 	jitter      time.Duration // the mean difference from one such round trip to the next
-
-	// A limit's own slack takes a division, and most calls have the last one's limit.
-	lastLimit *budget.Limit
-	lastSlack time.Duration
 }
 
 // Observe records a round trip that ended now.
@@ -94,10 +90,7 @@ func (n *Network) Fastest() time.Duration {
 // Without a burst any slack lowers the rate, so there it is only as much as round
 // trips really vary. It is more than one interval only once refusals show the need.
 func (n *Network) Slack(limit *budget.Limit) time.Duration {
-	if limit != n.lastLimit {
-		n.lastLimit, n.lastSlack = limit, limit.Slack()
-	}
-	slack := n.lastSlack
+	slack := limit.Slack()
 	if limit.Size() == 1 && limit.Shape() == budget.Bucket && n.trips >= tripsToTrust {
 		return min(max(n.spread, slack/16), max(slack, min(jitters*n.jitter, mostSlack)))
 	}
@@ -118,13 +111,19 @@ func (n *Network) WorthTracing(m *budget.Meter, now budget.Instant, units int64)
 	return n.trips == 0 || m.Tight(now, units)
 }
 
+// GoesByTrips reports whether calls under the limit are dated by how long round trips take.
+// The slack of a bucket with a burst costs no throughput, so it need not rely on estimates.
+func GoesByTrips(limit *budget.Limit) bool {
+	return limit.Shape() != budget.Bucket || limit.Size() == 1
+}
+
 // WayBack returns how long before its answer, which came now, a call can be dated:
 // had it arrived any later, it could not have been answered yet. fastest is from
 // [Network.Fastest].
 func (n *Network) WayBack(m *budget.Meter, now budget.Instant, units int64, trip, fastest time.Duration) time.Duration {
 	limit := m.Limit()
-	if fastest == 0 || limit.Shape() == budget.Bucket && limit.Size() > 1 {
-		return 0 // such a bucket's slack costs no throughput, so it need not rely on estimates
+	if fastest == 0 || !GoesByTrips(limit) {
+		return 0
 	}
 	span := limit.Period()
 	if limit.Shape() == budget.Bucket {

@@ -3,6 +3,8 @@ package quota
 import (
 	"testing"
 	"time"
+
+	"github.com/throttle/throttle/retryafter"
 )
 
 const (
@@ -31,7 +33,7 @@ func answer(ms *Meters, now Instant, c call, r Report) Result {
 	return result
 }
 
-func left(n int64) Report { return Report{Reading: Reading{Remaining: n}} }
+func left(n int64) Report { return Report{Quota: retryafter.Quota{Remaining: n}} }
 
 func spent(ms *Meters, c call) bool { return max(ms.SpentUntil(start+10*time.Second, c)) == reset }
 
@@ -102,7 +104,7 @@ func TestWhatMustBeLeftNeedsNoTestAndHoldsNoOtherCall(t *testing.T) {
 
 func TestABucketRefills(t *testing.T) {
 	var ms Meters
-	r := Report{Reading: Reading{Limit: 60, Reset: time.Minute, Refills: true}, SentAt: start}
+	r := Report{Quota: retryafter.Quota{Limit: 60, Reset: time.Minute, Refills: true}, SentAt: start}
 	ms.Read(start, &r, call{})
 	for leaves, want := range map[int64]time.Duration{0: time.Second, 9: 10 * time.Second} {
 		if at, _ := ms.ReadyAt(start, call{leaves: leaves}); at != start+want {

@@ -3,28 +3,21 @@ package quota
 import (
 	"slices"
 	"time"
+
+	"github.com/throttle/throttle/retryafter"
 )
 
 const (
 	maxMeters = 16
 	// keptIdle is how long the trust in an outdated meter is kept, while there is room.
 	keptIdle = 10 * time.Minute
-	// A meter is low when no more than this share of it remains.
-	lowShare = 0.25
+	// A meter is low when no more than one part in so many remains.
+	lowPart = 4
 )
 
-// Reading is what a response reports about one of the provider's meters. Its fields
-// are those of retryafter.Quota, which explains them.
-type Reading struct {
-	Name, Unit       string
-	Limit, Remaining int64
-	Reset, Window    time.Duration
-	Refills, Coarse  bool
-}
-
-// Report is a Reading, and the call that brought it.
+// Report is what a response says about one of the provider's meters, and the call that brought it.
 type Report struct {
-	Reading
+	retryafter.Quota
 	SentAt    Instant
 	Flying    int64 // the units of other calls in flight
 	Throttled bool
@@ -100,7 +93,7 @@ func (r *Report) vouches() bool {
 	if r.Throttled {
 		return r.Flying == 0
 	}
-	return float64(r.Remaining) <= max(1, lowShare*float64(r.Limit))
+	return r.Remaining <= max(1, r.Limit/lowPart)
 }
 
 // size returns how much the meter holds, given the most that it was known to.
