@@ -24,10 +24,12 @@ func Names() []string {
 	return names
 }
 
+var hyphenate = strings.NewReplacer(" ", "-", "_", "-")
+
 // Source returns the named provider's profile as YAML, which [profile.Parse] reads
 // with [Funcs]. It ignores letter case.
 func Source(name string) ([]byte, error) {
-	data, err := files.ReadFile(strings.NewReplacer(" ", "-", "_", "-").Replace(strings.ToLower(strings.TrimSpace(name))) + ".yaml")
+	data, err := files.ReadFile(hyphenate.Replace(strings.ToLower(strings.TrimSpace(name))) + ".yaml")
 	if err != nil {
 		return nil, fmt.Errorf("unknown provider %.40q: want one of %s", name, strings.Join(Names(), ", "))
 	}

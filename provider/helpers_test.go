@@ -47,7 +47,12 @@ func (c call) as(tenant string) call     { c.tenant = tenant; return c }
 func (c call) of(account string) call { c.account = account; return c }
 
 func (c call) request(ctx context.Context) *http.Request {
-	ctx = throttle.WithAccount(throttle.WithTenant(ctx, c.tenant), c.account)
+	if c.tenant != "" {
+		ctx = throttle.WithTenant(ctx, c.tenant)
+	}
+	if c.account != "" {
+		ctx = throttle.WithAccount(ctx, c.account)
+	}
 	req, err := http.NewRequestWithContext(ctx, c.method, "https://"+c.url, strings.NewReader(c.body))
 	if err != nil {
 		panic(err)

@@ -36,7 +36,8 @@ func seconds(n float64) time.Duration {
 // which the provider reports failure. A success is read no further than that.
 func failureIn(r *throttle.Reply, member string) gjson.Result {
 	const glance = 512
-	if !bodyOf(r, glance).Get(member).Exists() {
+	mentioned := bytes.Contains(r.Body(glance), []byte(member))
+	if !mentioned || !bodyOf(r, glance).Get(member).Exists() {
 		return gjson.Result{}
 	}
 	return bodyOf(r, errorBytes)

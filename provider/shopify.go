@@ -42,19 +42,27 @@ func isShopifyGraphQL(c *throttle.Call) bool {
 // isPastLastPage reports an offset that Shopify always answers with 429.
 func isPastLastPage(c *throttle.Call) bool {
 	const maxOffset, usualPage = 100_000, 50
+	if c.Request.URL.RawQuery == "" {
+		return false
+	}
 	page, _ := strconv.ParseInt(c.Value(throttle.Query("page")), 10, 32)
 	size, _ := strconv.ParseInt(c.Value(throttle.Query("limit")), 10, 32)
 	return (page-1)*cmp.Or(size, usualPage) > maxOffset
 }
 
 func (s *shopifyCosts) classify(r *throttle.Reply, v throttle.Verdict) throttle.Verdict {
-	before, after, _ := strings.Cut(r.Header.Get("X-Shopify-Shop-Api-Call-Limit"), "/")
-	used, err := strconv.ParseUint(strings.TrimSpace(before), 10, 32)
-	if size, _ := strconv.ParseUint(strings.TrimSpace(after), 10, 32); err == nil {
-		v.Quotas = shopifyBucket("rest", float64(size), float64(size)-float64(used), float64(size)/shopifyRefill.Seconds())
-	}
 	if r.StatusCode == http.StatusOK && isShopifyGraphQL(r.Call) {
 		return s.classifyGraphQL(r)
+	}
+	limit := r.Header.Get("X-Shopify-Shop-Api-Call-Limit")
+	if limit == "" {
+		return v
+	}
+	before, after, _ := strings.Cut(limit, "/")
+	used, err := strconv.ParseUint(strings.TrimSpace(before), 10, 32)
+	size, _ := strconv.ParseUint(strings.TrimSpace(after), 10, 32)
+	if err == nil {
+		v.Quotas = shopifyBucket("rest", float64(size), float64(size)-float64(used), float64(size)/shopifyRefill.Seconds())
 	}
 	return v
 }

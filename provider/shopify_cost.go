@@ -89,7 +89,7 @@ func estimateQuery(c *throttle.Call, query string) int64 {
 	const maxLookups = 16 // each may search the whole body
 	var operation, fragments int64
 	points, spreads := &operation, int64(1)
-	copies := []int64{1}
+	copies := append(make([]int64, 0, 16), 1) // for each open selection
 	page := int64(1)
 	lookups := 0
 	for rest := query; operation+fragments < maxQueryCost; {
