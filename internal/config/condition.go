@@ -157,7 +157,7 @@ func (s *scope) values(field string, to *values, arePaths bool) Reader {
 			return err
 		case len(text) > maxKeyText:
 			return fmt.Errorf("the value is longer than %d bytes", maxKeyText)
-		case wordList.MatchString(text):
+		case strings.Contains(text, ",") && wordList.MatchString(text):
 			return errComma
 		case comparison.MatchString(text) || !strings.HasPrefix(n.ShortTag(), "!!"): // YAML takes !x for a tag
 			return errors.New(`there are no expressions: list the values, with * for any text, or put them under "unless"`)

@@ -57,11 +57,19 @@ type Decoder struct {
 	*Document
 	funcs Funcs
 	rules int // so far, in all upstreams
+
+	keysRead  map[[2]string]throttle.Key // by text and plan, so that a call looks each up once for all its rules
+	rulesRead map[ruleSource][]Rule      // a provider's many hosts share their rules, by an alias
 }
 
 // NewDecoder returns a Decoder for the named file, which may use funcs.
 func NewDecoder(name string, funcs Funcs) *Decoder {
-	return &Decoder{Document: &Document{Name: name}, funcs: funcs}
+	return &Decoder{
+		Document:  &Document{Name: name},
+		funcs:     funcs,
+		keysRead:  map[[2]string]throttle.Key{},
+		rulesRead: map[ruleSource][]Rule{},
+	}
 }
 
 // An Extension gives one upstream the further fields that a config file has.

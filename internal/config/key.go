@@ -28,6 +28,7 @@ var (
 
 // readKeys reads the named keys. Each may use those above it.
 func (u *Upstream) readKeys(n *yaml.Node) error {
+	u.keysNode = n
 	entries := u.decoder.Entries(n, Fold)
 	if len(entries) > maxNamedKeys {
 		return fmt.Errorf("there are more than %d", maxNamedKeys)
@@ -80,7 +81,7 @@ func (u *Upstream) key(text, plan string) (throttle.Key, error) {
 		return throttle.Key{}, fmt.Errorf("the key is longer than %d bytes, with named keys written out", maxKeyText)
 	}
 	id := [2]string{u.spellOut(text), plan}
-	if key, ok := u.shared[id]; ok {
+	if key, ok := u.decoder.keysRead[id]; ok {
 		return key, nil
 	}
 	var choices []throttle.Key
@@ -94,8 +95,8 @@ func (u *Upstream) key(text, plan string) (throttle.Key, error) {
 	if len(choices) == 1 {
 		return choices[0], nil
 	}
-	u.shared[id] = throttle.FirstOf(choices...)
-	return u.shared[id], nil
+	u.decoder.keysRead[id] = throttle.FirstOf(choices...)
+	return u.decoder.keysRead[id], nil
 }
 
 func (u *Upstream) simpleKey(text, plan string) (key throttle.Key, err error) {

@@ -34,7 +34,7 @@ type quota struct {
 // missesToWarn is how many successes must lack a quota's parts to suggest a mistake.
 const missesToWarn = 32
 
-func (q *quota) hasParts() bool { return len(q.parts()) > 0 }
+func (q *quota) hasParts() bool { return q.remaining != nil || q.used != nil || q.limit != nil }
 
 func (q *quota) parts() []*part {
 	return slices.DeleteFunc([]*part{q.remaining, q.used, q.limit}, func(p *part) bool { return p == nil })

@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -21,8 +22,29 @@ type Rule struct {
 	line int
 }
 
+// A ruleSource is all of a file that the meaning of one rule depends on.
+type ruleSource struct{ rule, keys *yaml.Node }
+
 // readRule adds a rule for each plan that n names.
 func (u *Upstream) readRule(n *yaml.Node) {
+	d := u.decoder
+	source := ruleSource{n, u.keysNode}
+	if read, ok := d.rulesRead[source]; ok && d.rules+len(read) <= maxRules {
+		d.rules += len(read)
+		for _, r := range read {
+			r.Match = slices.Clone(r.Match) // so that a change to one destination stays there
+			r.Per = slices.Clone(r.Per)
+			u.Rules = append(u.Rules, r)
+		}
+		return
+	}
+	first := len(u.Rules)
+	if d.Clean(func() { u.readNewRule(n) }) {
+		d.rulesRead[source] = u.Rules[first:]
+	}
+}
+
+func (u *Upstream) readNewRule(n *yaml.Node) {
 	d := u.decoder
 	var plans []string
 	if !d.Clean(func() { plans = u.plansOf(n) }) {

@@ -34,13 +34,13 @@ type Upstream struct {
 	plan            string
 	disableLearning bool
 	headroom        float64
-	keys            map[string]string          // the text of each named key
-	shared          map[[2]string]throttle.Key // by text and plan, so that a call looks each up once for all its rules
+	keys            map[string]string // the text of each named key
+	keysNode        *yaml.Node        // where they were read
 	classifier      classifier
 }
 
 func (d *Decoder) newUpstream(urlField string, extension Extension) *Upstream {
-	return &Upstream{Extension: extension, decoder: d, urlField: urlField, keys: map[string]string{}, shared: map[[2]string]throttle.Key{}}
+	return &Upstream{Extension: extension, decoder: d, urlField: urlField, keys: map[string]string{}}
 }
 
 func (u *Upstream) fields() Fields {

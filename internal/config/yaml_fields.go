@@ -44,7 +44,8 @@ func (d *Document) Entries(n *yaml.Node, id func(string) string) (all []Entry) {
 	seen := Lines{}
 	for pair := range slices.Chunk(n.Content, 2) {
 		key, value := pair[0], pair[1]
-		switch first := seen[id(key.Value)]; {
+		name := id(key.Value)
+		switch first := seen[name]; {
 		case key.ShortTag() == "!!merge":
 			for _, source := range Items(value) {
 				merged = append(merged, d.Entries(source, id)...)
@@ -52,13 +53,13 @@ func (d *Document) Entries(n *yaml.Node, id func(string) string) (all []Entry) {
 		case first != 0:
 			d.Failf(key.Line, "%.40q is set on line %d already", key.Value, first)
 		default:
-			seen[id(key.Value)] = key.Line
+			seen[name] = key.Line
 			all = append(all, Entry{key, value})
 		}
 	}
 	for _, e := range merged {
-		if seen[id(e.Key.Value)] == 0 {
-			seen[id(e.Key.Value)] = e.Key.Line
+		if name := id(e.Key.Value); seen[name] == 0 {
+			seen[name] = e.Key.Line
 			all = append(all, e)
 		}
 	}
@@ -67,18 +68,32 @@ func (d *Document) Entries(n *yaml.Node, id func(string) string) (all []Entry) {
 
 // Mapping hands each field of n to its reader.
 func (d *Document) Mapping(n *yaml.Node, known Fields) Lines {
-	names, found := slices.Sorted(maps.Keys(known)), Lines{}
+	found := Lines{}
 	for _, e := range d.Entries(n, fieldID) {
-		id := fieldID(e.Key.Value)
-		i := slices.IndexFunc(names, func(name string) bool { return fieldID(name) == id })
-		if i < 0 {
-			d.Failf(e.Key.Line, "unknown field %.40q; the fields here are %s", shownField(e.Key.Value), strings.Join(names, ", "))
+		name, ok := known.nameOf(e.Key.Value)
+		if !ok {
+			names := strings.Join(slices.Sorted(maps.Keys(known)), ", ")
+			d.Failf(e.Key.Line, "unknown field %.40q; the fields here are %s", shownField(e.Key.Value), names)
 			continue
 		}
-		found[names[i]] = e.Key.Line
-		d.Read(e.Key.Line, names[i], e.Value, known[names[i]])
+		found[name] = e.Key.Line
+		d.Read(e.Key.Line, name, e.Value, known[name])
 	}
 	return found
+}
+
+// nameOf returns the name of the field that a file means, however it is spelled.
+func (f Fields) nameOf(spelled string) (name string, ok bool) {
+	if _, ok := f[spelled]; ok {
+		return spelled, true
+	}
+	id := fieldID(spelled)
+	for name := range f {
+		if fieldID(name) == id {
+			return name, true
+		}
+	}
+	return "", false
 }
 
 // shownField hides a piece of a URL that YAML took for a field's name, as it does after
@@ -107,8 +122,13 @@ func Items(n *yaml.Node) (items []*yaml.Node) {
 	if n.Kind != yaml.SequenceNode {
 		return []*yaml.Node{n}
 	}
+	items = make([]*yaml.Node, 0, len(n.Content))
 	for _, item := range n.Content {
-		items = append(items, Items(item)...)
+		if item.Kind == yaml.SequenceNode {
+			items = append(items, Items(item)...)
+		} else {
+			items = append(items, item)
+		}
 	}
 	return items
 }
@@ -116,10 +136,11 @@ func Items(n *yaml.Node) (items []*yaml.Node) {
 // List reads each item of a list that must not be empty.
 func (d *Document) List(field string, read Reader) Reader {
 	return func(n *yaml.Node) error {
-		if len(Items(n)) == 0 {
+		items := Items(n)
+		if len(items) == 0 {
 			return errors.New("the list is empty")
 		}
-		for _, item := range Items(n) {
+		for _, item := range items {
 			d.Read(item.Line, field, item, read)
 		}
 		return nil

@@ -13,12 +13,15 @@ import (
 	"github.com/dustin/go-humanize"
 )
 
-var wholeNumber = regexp.MustCompile(`^(\d+|[1-9]\d{0,2}([,_]\d{3})+)$`)
+var (
+	wholeNumber = regexp.MustCompile(`^(\d+|[1-9]\d{0,2}([,_]\d{3})+)$`)
+	ungrouped   = strings.NewReplacer(",", "", "_", "")
+)
 
 // AtLeast returns a parser of whole numbers, whose digits may be grouped.
 func AtLeast(least int) func(string) (int, error) {
 	return func(s string) (int, error) {
-		n, err := strconv.Atoi(strings.NewReplacer(",", "", "_", "").Replace(s))
+		n, err := strconv.Atoi(ungrouped.Replace(s))
 		if err != nil || !wholeNumber.MatchString(s) || n < least {
 			return 0, fmt.Errorf("want a whole number of %d or more, not %.40q", least, s)
 		}
