@@ -97,7 +97,7 @@ func (p *Pattern) addSegment(text string, isLast bool) error {
 		return errors.New(`"*" is not a wildcard; write {name} or {name...}, or %2A for a literal star`)
 	case strings.HasPrefix(text, ":"):
 		return errors.New(`":name" is not a wildcard; write {name}, or %3A for a literal colon`)
-	case foreignWildcard.MatchString(text):
+	case strings.ContainsAny(text, "<[") && foreignWildcard.MatchString(text):
 		found := foreignWildcard.FindStringSubmatch(text)
 		return fmt.Errorf("%q is not a wildcard; write {%s}, or percent escapes for literal brackets", found[0], found[1]+found[2])
 	case !strings.ContainsAny(text, "{}"):
