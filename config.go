@@ -221,9 +221,6 @@ func ForHost(host string, limits ...budget.Limit) Config {
 	return Config{Destinations: []Destination{d}}
 }
 
-// Flat returns a [Rule.Cost] of n for every call.
-func Flat(n int64) func(*Call) int64 { return func(*Call) int64 { return n } }
-
 // WithLimit returns a copy of d in which the named rule has the given limit on
 // every plan, whatever the provider's headers say. It changes one figure of a
 // profile. If d has no such rule, [New] reports it.
@@ -245,7 +242,7 @@ func (d Destination) edit(name string, change func(*Rule)) Destination {
 			found = true
 		}
 	}
-	if !found {
+	if !found { // add a rule that New will report
 		d.Rules = append(d.Rules, Rule{Name: name, Per: []Key{{kind: noSuchRule}}, Limit: budget.Unlimited()})
 	}
 	return d
@@ -314,6 +311,12 @@ const (
 	LetThrough
 )
 
+const (
+	defaultStoreTimeout = 500 * time.Millisecond
+	longestStoreTimeout = 24 * time.Hour // so that adding it to a time is safe
+	defaultReplicas     = 4
+)
+
 func (o Outage) withDefaults(s store.Store) (Outage, error) {
 	if o.Policy > LetThrough || o.Timeout < 0 || o.Replicas < 0 {
 		return o, mistake("Outage", fmt.Errorf("the Outage %+v has an unknown policy or a negative value", o))
@@ -325,7 +328,8 @@ func (o Outage) withDefaults(s store.Store) (Outage, error) {
 		}
 		o.Timeout = cmp.Or(o.Timeout, timeout)
 	}
-	o.Timeout, o.Replicas = min(cmp.Or(o.Timeout, 500*time.Millisecond), 24*time.Hour), cmp.Or(o.Replicas, 4)
+	o.Timeout = min(cmp.Or(o.Timeout, defaultStoreTimeout), longestStoreTimeout)
+	o.Replicas = cmp.Or(o.Replicas, defaultReplicas)
 	return o, nil
 }
 
@@ -383,7 +387,9 @@ func (e *ConfigError) inRule(i int, r *Rule) *ConfigError {
 // normalizeRules returns checked copies of the rules, each with a name.
 func normalizeRules(rules []Rule) ([]Rule, *ConfigError) {
 	rules = slices.Clone(rules)
-	seen, inPlan := map[[2]string]bool{}, map[string]int64{}
+	type ruleID struct{ name, plan string }
+	seen := map[ruleID]bool{}
+	inPlan := map[string]int64{} // how many rules each has had so far
 	for i := range rules {
 		r := &rules[i]
 		r.Name = fold(r.Name)
@@ -397,7 +403,7 @@ func normalizeRules(rules []Rule) ([]Rule, *ConfigError) {
 		case r.Name == "":
 			r.Name = stored.RuleName(-inPlan[r.Plan])
 		}
-		id := [2]string{r.Name, r.Plan}
+		id := ruleID{r.Name, r.Plan}
 		if seen[id] {
 			return nil, mistake("Name", errors.New("another rule has the same name and plan")).inRule(i, r)
 		}
@@ -412,36 +418,61 @@ func normalizeRules(rules []Rule) ([]Rule, *ConfigError) {
 // limits reports whether r has a budget.
 func (r *Rule) limits() bool { return !r.Forbid && !r.Exempt }
 
+// check returns the rule's first mistake, and the field that has it.
 func (r *Rule) check() (field string, err error) {
-	isForAllCalls := len(r.Match) == 0 && r.When == nil && r.During == Hours{}
+	hasLimit, hasHours := r.Limit != budget.Limit{}, r.During != Hours{}
+	isTwoKinds := r.Forbid && r.Exempt || !r.limits() && hasLimit
+	isForAllCalls := len(r.Match) == 0 && r.When == nil && !hasHours
+	resetsLocally := r.Local && r.Limit.ByClock()
 	switch {
-	case r.Forbid && r.Exempt, !r.limits() && r.Limit != budget.Limit{}:
+	case isTwoKinds:
 		return "Limit", errors.New("set only one of limit, forbid and exempt")
 	case r.Cap && (r.Provisional || !r.limits()):
 		return "Cap", errors.New("a cap is a limit of your own, so it cannot be provisional, forbid or exempt")
 	case r.Exempt && isForAllCalls:
 		return "Exempt", errors.New("an exempt rule needs a pattern, a condition or hours, or it would switch throttling off")
-	case r.Local && r.During == Hours{} && !r.Limit.ByClock():
+	case r.Local && !hasHours && !resetsLocally:
 		return "Local", errors.New("a local rule needs hours, or a limit that resets by the clock")
-	case r.Local && r.Limit.ByClock() && len(r.Per) == 0:
+	case resetsLocally && len(r.Per) == 0:
 		return "Local", errors.New("one budget cannot reset in every zone: give the rule a key for each person")
-	case r.Local && r.Limit.ByClock() && r.Provisional:
+	case resetsLocally && r.Provisional:
 		return "Local", errors.New("a limit on the call's own clock cannot be provisional")
-	case !(r.Reserve >= 0 && r.Reserve < 1):
+	case !isShareBelowOne(r.Reserve):
 		return "Reserve", fmt.Errorf("the reserve is %v, and must be a share from 0 to below 1", r.Reserve)
-	case !(r.Alert.Spent >= 0 && r.Alert.Spent <= 1) || r.Alert.CallsPerMinute < 0:
-		return "Alert", fmt.Errorf("the alert is %+v: want a share from 0 to 1, and calls that are not negative", r.Alert)
-	case r.Alert.RunsOut < 0:
-		return "Alert", errors.New("the alert's time before the budget runs out is negative")
-	case r.Alert.RunsOut > 0 && r.Limit.Period() < engine.LongQuota && !r.Provisional:
-		return "Alert", fmt.Errorf("only a limit over %v or more has a forecast of when it runs out", engine.LongQuota)
 	}
-	if err := r.During.span.Check(); err != nil || !r.limits() {
+	if err := r.checkAlert(); err != nil {
+		return "Alert", err
+	}
+	if err := r.During.span.Check(); err != nil {
 		return "During", err
 	}
-	isOneAtATime := r.Limit.Check() == nil && r.Limit.Size() == 1 && !r.Provisional
+	if !r.limits() {
+		return "", nil
+	}
+	if err := r.Limit.Check(); err != nil {
+		return "Limit", err
+	}
+	isOneAtATime := r.Limit.Size() == 1 && !r.Provisional
 	if r.Reserve > 0 && isOneAtATime {
 		return "Reserve", fmt.Errorf("%v allows one call at a time, so none can be kept in reserve; urgent calls go first without one", r.Limit)
 	}
-	return "Limit", r.Limit.Check()
+	return "", nil
 }
+
+func (r *Rule) checkAlert() error {
+	a := r.Alert
+	isShare := a.Spent == 1 || isShareBelowOne(a.Spent)
+	mayHaveForecast := r.Limit.Period() >= engine.LongQuota || r.Provisional
+	switch {
+	case !isShare || a.CallsPerMinute < 0:
+		return fmt.Errorf("the alert is %+v: want a share from 0 to 1, and calls that are not negative", a)
+	case a.RunsOut < 0:
+		return errors.New("the alert's time before the budget runs out is negative")
+	case a.RunsOut > 0 && !mayHaveForecast:
+		return fmt.Errorf("only a limit over %v or more has a forecast of when it runs out", engine.LongQuota)
+	}
+	return nil
+}
+
+// isShareBelowOne is false for NaN too.
+func isShareBelowOne(x float64) bool { return x >= 0 && x < 1 }

@@ -68,16 +68,15 @@ type Paused struct{ Configured, Stated, Guessed int }
 // All yields each source with its count.
 func (p Paused) All() iter.Seq2[Source, int] {
 	return func(yield func(Source, int) bool) {
-		_ = yield(Configured, p.Configured) && yield(Stated, p.Stated) && yield(Guessed, p.Guessed)
+		if yield(Configured, p.Configured) && yield(Stated, p.Stated) {
+			yield(Guessed, p.Guessed)
+		}
 	}
 }
 
 func exportPaused(n engine.PauseCounts) Paused {
 	return Paused{Configured: n[engine.Configured], Stated: n[engine.Stated], Guessed: n[engine.Guessed]}
 }
-
-// Total returns their sum.
-func (p Paused) Total() int { return p.Configured + p.Stated + p.Guessed }
 
 // Held counts the waiting calls whose holds have one rule, cause and source. Its Hold
 // lasts as long as any of those, and has a Key only if all of them have that one.
@@ -132,8 +131,10 @@ func (t *Transport) Stats() Stats {
 	return s
 }
 
+// mismatches returns the destinations whose rules seem to be for the wrong paths or host.
 func (t *Transport) mismatches(s Stats) []match.Mismatch {
-	hosts, strays := *t.hosts.Load(), maps.Clone(s.Unmatched)
+	hosts := *t.hosts.Load()
+	strays := maps.Clone(s.Unmatched)
 	maps.DeleteFunc(strays, func(host string, _ int64) bool {
 		d, _ := hosts.Find(host)
 		return d != hosts["*"] // a Reload has given it a destination

@@ -3,6 +3,8 @@ package mixed
 import (
 	"slices"
 	"time"
+
+	"github.com/throttle/throttle"
 )
 
 var idleWait = newCheck(wasteNothing, "waited for nothing", func(j *judge) {
@@ -75,7 +77,7 @@ var leftOver = newCheck(wasteNothing, "still held at rest", func(j *judge) {
 	for process, stats := range j.atRest {
 		hasClosed := slices.ContainsFunc(j.holds, func(h hold) bool { return h.kind == closed && h.process == process })
 		for _, d := range stats.Destinations {
-			j.expect(d.Waiting == 0 && d.Paused.Total() == 0, nil, endTime, "process %d has %+v and %+v for %s", process, d.Counts, d.Paused, d.Host)
+			j.expect(d.Waiting == 0 && d.Paused == throttle.Paused{}, nil, endTime, "process %d has %+v and %+v for %s", process, d.Counts, d.Paused, d.Host)
 			for _, rule := range d.Rules {
 				forgotten := rule.Keys <= keysKept || hasClosed // Close stops the sweeping
 				j.expect(rule.Waiting == 0 && rule.Usage.Spent == 0 && forgotten, nil, endTime, "process %d has %+v for %s", process, rule, d.Host)
