@@ -88,8 +88,8 @@ func (ch *chooser) start(o pick.Options) {
 	ch.picking = ch.set.NewCall(ch.ctx, o, ch)
 }
 
-// become makes c the call as it goes by the ith member. Of the options, a member may
-// change only those that say which budgets are charged, and how much.
+// become makes c the call as it goes by the ith member, with own as its options. Of those,
+// a member may change only the ones that say which budgets are charged, and how much.
 func (ch *chooser) become(c *call, own *options, i int, sample *http.Request) error {
 	c.body.Close()
 	c.Call = Call{}
@@ -152,7 +152,8 @@ func (ch *chooser) admit() error {
 	}
 	i, err := ch.picking.Choose()
 	refused := errors.Is(err, pick.ErrRefused)
-	if refused && c.outlastsFirstWait() {
+	if refused && c.jobHasBegun() {
+		c.options.MaxWait, c.options.usual = c.options.usual.MaxWait, nil
 		ch.Release()
 		return ch.admit()
 	}
@@ -202,18 +203,14 @@ func (ch *chooser) refuse() (err error) {
 	return err
 }
 
-// outlastsFirstWait gives the call its usual wait if another call of its job has gone
-// meanwhile, and reports whether it did.
-func (c *call) outlastsFirstWait() bool {
+// jobHasBegun reports whether the call has had only the short wait of a job's first
+// call, although another call of the job has gone meanwhile.
+func (c *call) jobHasBegun() bool {
 	o := c.options
 	if o.usual == nil || c.engine.Attempts() > 0 {
 		return false
 	}
-	if o.first.underWay.Load() == nil && !o.first.over.Load() {
-		return false
-	}
-	o.MaxWait, o.usual = o.usual.MaxWait, nil
-	return true
+	return o.first.underWay.Load() != nil || o.first.over.Load()
 }
 
 // pools is embedded in a Transport. The alias keeps the field's name unexported.

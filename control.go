@@ -126,20 +126,24 @@ func (t *Transport) Reload(cfg Config) error {
 
 func (t *Transport) reload(cfg Config) error {
 	outage, _ := cfg.Outage.withDefaults(t.fixed.Store) // an invalid one differs too
-	for field, changed := range map[string]bool{
-		"Base":    cfg.Base != nil && !same(cfg.Base, t.fixed.Base),
-		"Store":   cfg.Store != nil && !same(cfg.Store, t.fixed.Store),
-		"Outage":  cfg.Outage != Outage{} && outage != t.fixed.Outage,
-		"OnEvent": cfg.OnEvent != nil && t.events == nil,
-	} {
-		if changed {
-			return fmt.Errorf("throttle: Reload cannot change Config.%s; that needs a new Transport", field)
-		}
+	var field string
+	switch {
+	case cfg.Base != nil && !same(cfg.Base, t.fixed.Base):
+		field = "Base"
+	case cfg.Store != nil && !same(cfg.Store, t.fixed.Store):
+		field = "Store"
+	case cfg.Outage != Outage{} && outage != t.fixed.Outage:
+		field = "Outage"
+	case cfg.OnEvent != nil && t.events == nil:
+		field = "OnEvent"
+	default:
+		return t.load(cfg)
 	}
-	return t.load(cfg)
+	return fmt.Errorf("throttle: Reload cannot change Config.%s; that needs a new Transport", field)
 }
 
-// same is ==, but for functions and other values on which that would panic.
+// same is ==, but never panics. Functions are compared by address, and other values that
+// cannot be compared are taken to be the same.
 func same[T any](a, b T) bool {
 	x, y := reflect.ValueOf(a), reflect.ValueOf(b)
 	switch {
@@ -190,7 +194,7 @@ func (t *Transport) setHosts(hosts match.Hosts[destination]) {
 	t.sole.Store(nil)
 	t.hosts.Store(&hosts)
 	for host, d := range hosts {
-		if len(hosts) == 2 && host != "*" {
+		if len(hosts) == 2 && host != "*" { // "*" is always there
 			t.sole.Store(d)
 		}
 	}
@@ -222,15 +226,17 @@ func (t *Transport) switchMode(cfg Config) {
 func carryPauses(before, after match.Hosts[destination]) {
 	for _, from := range before {
 		for host, length := range from.HostPauses() {
-			moved := []string{cmp.Or(host, from.Host())}
+			candidates := []string{cmp.Or(host, from.Host())}
 			if host == "" { // new destinations may take some of a wildcard's hosts
-				moved = slices.AppendSeq(moved, maps.Keys(after))
+				candidates = slices.AppendSeq(candidates, maps.Keys(after))
 			}
-			for _, name := range moved {
+			for _, name := range candidates {
 				was, _ := before.Find(name)
 				to, _ := after.Find(name)
-				somePartOf := name != to.Host() && strings.Contains(name, "*") // which no pause can name
-				if was == from && to != from && !somePartOf {
+				hasMoved := was == from && to != from
+				// A pause can name one host or a whole destination, but no narrower wildcard.
+				canBeNamed := name == to.Host() || !strings.Contains(name, "*")
+				if hasMoved && canBeNamed {
 					to.InheritPause(to.oneHost(name), length)
 				}
 			}
@@ -254,8 +260,9 @@ func (t *Transport) SetPlan(host, plan string) error {
 	old := d.policy.Load()
 	oneHost := old.Wildcard && !strings.Contains(host, "*")
 	plan = fold(plan)
+	rejoinsWildcard := oneHost && plan == ""
 	switch {
-	case old.plans[plan] == nil && (plan != "" || !oneHost):
+	case old.plans[plan] == nil && !rejoinsWildcard:
 		return &Error{Err: old.unknownPlan(plan), Host: d.Host()}
 	case oneHost && old.sharedByHosts() != nil:
 		return fmt.Errorf("throttle: %q cannot change its plan alone, since rule %q is not per host; add Host() to its Per, or give SetPlan %q to move every host",
@@ -351,14 +358,16 @@ func (t *Transport) find(b Budget) (found foundBudget, err error) {
 		switch r.Per[i].kind {
 		case hostKey:
 			other, name, err := t.anyDestination(value)
-			if err != nil || other != d || strings.Contains(name, "*") {
+			isOneOfItsHosts := err == nil && other == d && !strings.Contains(name, "*")
+			if !isOneOfItsHosts {
 				return found, fmt.Errorf("throttle: rule %q is per host, and %q is not a host of %q", r.Name, match.ShownHost(value), d.Host())
 			}
 			found.host, value = name, name
 		case methodKey:
 			value = strings.ToUpper(strings.TrimSpace(value))
 		}
-		found.key, found.label = t.hash(found.key, value), wire.StableHash(found.label, value)
+		found.key = t.hash(found.key, value)
+		found.label = wire.StableHash(found.label, value)
 	}
 	return found, nil
 }
@@ -374,7 +383,8 @@ func (d *destination) findRule(host string, b Budget) (*rule, error) {
 		if !r.limits() {
 			continue
 		}
-		if r.Name == fold(b.Rule) || b.Rule == "" && len(pl.rules) == 1 {
+		needsNoName := b.Rule == "" && len(pl.rules) == 1
+		if r.Name == fold(b.Rule) || needsNoName {
 			return r, nil
 		}
 		names = append(names, r.Name)
@@ -403,8 +413,10 @@ func (t *Transport) target(b Budget) (d *destination, target engine.Target, err 
 	if len(b.Key) == 0 {
 		return d, target, nil
 	}
-	if i := slices.IndexFunc(r.Per, func(k Key) bool { return k.kind == hostKey }); i >= 0 && len(b.Key) == len(r.Per)-1 {
-		b.Key = slices.Insert(slices.Clone(b.Key), i, host)
+	hostAt := slices.IndexFunc(r.Per, func(k Key) bool { return k.kind == hostKey })
+	hostIsLeftOut := hostAt >= 0 && len(b.Key) == len(r.Per)-1
+	if hostIsLeftOut {
+		b.Key = slices.Insert(slices.Clone(b.Key), hostAt, host)
 	}
 	found, err := t.find(b)
 	target.Key, target.Label = found.key, found.label

@@ -36,7 +36,7 @@ type shadow struct {
 // A step is something that the real call did, so long after it began.
 type step struct {
 	after time.Duration
-	do    func() (done bool)
+	do    func() (done bool) // if not, it is taken again when it is next due
 }
 
 // observe starts the shadow of a routed call, which is then free to go.
@@ -54,7 +54,7 @@ func (c *call) observe() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	message, _ := s.call.Message.(*recordedMessage)
-	s.admit()
+	s.admit() // which routes it, and so records the fields that rules ask for
 	if message != nil {
 		message.source = nil
 	}
@@ -62,7 +62,8 @@ func (c *call) observe() {
 
 // clone returns a call with the same budgets, which outlives c and its caller's data.
 func (c *call) clone() *call {
-	o := options{Options: c.options.Options, plan: c.options.plan, account: c.options.account, zone: c.options.zone, member: c.options.member}
+	own := c.options
+	o := options{Options: own.Options, plan: own.plan, account: own.account, zone: own.zone, member: own.member}
 	o.Job, o.Amendable = nil, false
 	ctx := context.WithValue(deadlineOnly(c.Request.Context()), optionsKey{}, &o)
 	req := c.Request.Clone(ctx)
@@ -154,7 +155,8 @@ func (s *shadow) catchUp() {
 			s.timer = time.AfterFunc(wait, s.due)
 			return
 		}
-		if next.do() && s.call != nil {
+		done := next.do()
+		if done && s.call != nil { // or the shadow has ended, and has no steps left
 			s.steps = s.steps[1:]
 		}
 	}
@@ -167,45 +169,62 @@ func (s *shadow) due() {
 	s.catchUp()
 }
 
+// A realAnswer is what the real call got, as its shadow is to get it.
+type realAnswer struct {
+	outcome engine.Outcome
+	reprice bool
+	took    time.Duration
+	// tooQuick says that a throttle has been replaced by a pass, which would have taken longer.
+	tooQuick bool
+}
+
+// assumePass takes the shadow's attempt to have passed, although the real call was throttled.
+func (a *realAnswer) assumePass() {
+	a.outcome = engine.Outcome{}
+	a.tooQuick = true
+}
+
 // answer takes in the real call's verdict. status is zero for an Op.
 func (s *shadow) answer(v *Verdict, status int) {
-	var outcome engine.Outcome
-	v.copyTo(&outcome)
-	outcome.Status = status
-	reprice := v.Reprice
+	a := &realAnswer{reprice: v.Reprice}
+	v.copyTo(&a.outcome)
+	a.outcome.Status = status
 
 	s.mu.Lock()
 	held := s.held || !s.admitted
 	s.mu.Unlock()
-	prevented := s.spending.Answer(&outcome, held)
+	prevented := s.spending.Answer(&a.outcome, held)
 	switch {
 	case prevented:
-		outcome = engine.Outcome{}
+		a.assumePass()
 	case held: // what the answer says of the quota is old by the time that the shadow goes
-		outcome.Quotas, outcome.Slowdowns = nil, nil
+		a.outcome.Quotas, a.outcome.Slowdowns = nil, nil
 	}
+	a.took = time.Since(s.began)
+	s.follow(func() bool { return s.settle(a) })
+}
 
-	took, tooQuick := time.Since(s.began), prevented
-	s.follow(func() bool {
-		c := s.call
-		if tooQuick { // a throttle comes back sooner than the answer that it stands for
-			s.lag += max(0, s.spending.UsualTime()-took)
-			tooQuick = false
-			return false
-		}
-		if reprice {
-			c.engine.Reprice()
-		}
-		c.settleCaps(&outcome)
-		s.settled = c.engine.Settle(&outcome)
-		if !c.mayRepeat(Kind(outcome.Kind)) {
-			return true
-		}
-		outcome, tooQuick = engine.Outcome{}, true // the next attempt is taken to pass
-		s.settled.FreeSlots()
-		s.admit()
+// settle is the step in which the shadow is answered. If it would have been sent
+// again, it goes back to the queue, and that attempt is taken to pass.
+func (s *shadow) settle(a *realAnswer) (done bool) {
+	if a.tooQuick {
+		s.lag += max(0, s.spending.UsualTime()-a.took)
+		a.tooQuick = false
 		return false
-	})
+	}
+	c := s.call
+	if a.reprice {
+		c.engine.Reprice()
+	}
+	c.settleCaps(&a.outcome)
+	s.settled = c.engine.Settle(&a.outcome)
+	if !c.mayRepeat(Kind(a.outcome.Kind)) {
+		return true
+	}
+	a.assumePass()
+	s.settled.FreeSlots()
+	s.admit()
+	return false
 }
 
 // amend takes in the usage, or the throttle, that came after the answer.
@@ -216,7 +235,8 @@ func (s *shadow) amend(v Verdict) {
 	var outcome engine.Outcome
 	v.copyTo(&outcome)
 	later := Verdict{Used: slices.Clone(v.Used), Reprice: v.Reprice}
-	if prevented := s.spending.Amend(&outcome); !prevented {
+	prevented := s.spending.Amend(&outcome)
+	if !prevented {
 		later.Kind, later.Wait = v.Kind, v.Wait
 		later.Rules = slices.Clone(v.Rules)
 	}

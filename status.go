@@ -116,47 +116,59 @@ type Interval struct {
 // Status returns what package statuspage shows. It looks at every key, but holds up
 // calls only for a few hundred keys at a time. ctx bounds the wait for a Store.
 func (t *Transport) Status(ctx context.Context, o StatusOptions) Status {
-	var labels []uint64
-	for _, key := range o.Keys[:min(len(o.Keys), maxKeysToFind)] {
-		label, _ := strconv.ParseUint(strings.TrimSpace(key), 16, 64)
-		labels = append(labels, cmp.Or(label, 1)) // text that is not a hash matches no key
-	}
 	if o.Max <= 0 {
 		o.Max = defaultStatusMax
 	}
-	hosts, details := *t.hosts.Load(), map[string]*DestinationStatus{}
+	labels := labelsOf(o.Keys)
+	byHost := map[string]*DestinationStatus{}
 	var looking sync.WaitGroup // each may wait for the store
-	for host, d := range hosts {
+	for host, d := range *t.hosts.Load() {
 		s := new(DestinationStatus)
-		details[host] = s
+		byHost[host] = s
 		looking.Go(func() { *s = d.status(ctx, labels, o) })
 	}
 	looking.Wait()
 
 	stats := t.Stats()
-	status := Status{Time: time.Now(), Unmatched: stats.Unmatched, Members: stats.Members, HasStore: t.fixed.Store != nil}
-	status.Suggestions, status.Observing = t.Suggest(), stats.Observing
+	status := Status{
+		Time: time.Now(), Unmatched: stats.Unmatched, Members: stats.Members,
+		Suggestions: t.Suggest(), Observing: stats.Observing, HasStore: t.fixed.Store != nil,
+	}
 	if failure := t.reloadError.Load(); failure != nil {
 		status.ReloadError = *failure
 	}
 	for _, d := range stats.Destinations {
-		s := details[d.Host]
+		s := byHost[d.Host]
 		if s == nil { // Reload has just added it
 			continue
 		}
-		s.Host, s.Plan = d.Host, d.Plan
-		s.Counts, s.NeverMatched = d.Counts, d.NeverMatched
-		s.Paused, s.Held = d.Paused, d.Held
-		keys := map[string]int{}
-		for _, r := range d.Rules {
-			keys[r.Name] = r.Keys
-		}
-		for i := range s.Rules {
-			s.Rules[i].Keys = keys[s.Rules[i].Name]
-		}
+		s.addStats(d)
 		status.Destinations = append(status.Destinations, *s)
 	}
 	return status
+}
+
+// labelsOf reads results of KeyHash.
+func labelsOf(keys []string) (labels []uint64) {
+	const matchesNothing = 1 // for text that is not a hash; zero would match all that has no key
+	for _, key := range keys[:min(len(keys), maxKeysToFind)] {
+		label, _ := strconv.ParseUint(strings.TrimSpace(key), 16, 64)
+		labels = append(labels, cmp.Or(label, matchesNothing))
+	}
+	return labels
+}
+
+func (s *DestinationStatus) addStats(d DestinationStats) {
+	s.Host, s.Plan = d.Host, d.Plan
+	s.Counts, s.NeverMatched = d.Counts, d.NeverMatched
+	s.Paused, s.Held = d.Paused, d.Held
+	keys := map[string]int{}
+	for _, r := range d.Rules {
+		keys[r.Name] = r.Keys
+	}
+	for i := range s.Rules {
+		s.Rules[i].Keys = keys[s.Rules[i].Name]
+	}
 }
 
 // status returns the part of a DestinationStatus that is not in Stats.

@@ -65,11 +65,13 @@ func (q *Events) emit(e Event) {
 		return
 	}
 	if q.parent != nil {
-		q, e.Observed = q.parent, true
+		e.Observed = true
+		q = q.parent
 	}
 	e.Time = time.Now()
 	room := maxEvents
-	if e.Kind == EventWait || e.Kind == EventRefusal || e.Kind == EventThrottle {
+	comesForEachCall := e.Kind == EventWait || e.Kind == EventRefusal || e.Kind == EventThrottle
+	if comesForEachCall {
 		room -= maxEvents / 4
 	}
 	q.mu.Lock()
@@ -140,12 +142,17 @@ func (q *Events) Flush() error {
 
 // insideHook reports whether this goroutine is delivering an event.
 func insideHook() bool {
-	callers := make([]uintptr, 1024)
-	frames := runtime.CallersFrames(callers[:runtime.Callers(0, callers)])
+	const deepestStack = 1024
+	callers := make([]uintptr, deepestStack)
+	depth := runtime.Callers(0, callers)
+	frames := runtime.CallersFrames(callers[:depth])
 	for {
 		frame, more := frames.Next()
-		if inside := strings.HasSuffix(frame.Function, "engine.(*Events).deliver"); inside || !more {
-			return inside
+		if strings.HasSuffix(frame.Function, "engine.(*Events).deliver") {
+			return true
+		}
+		if !more {
+			return false
 		}
 	}
 }

@@ -63,7 +63,8 @@ func (t *trend) observe(now Instant, spent int64, limit *budget.Limit) {
 	}
 	lasted := now - t.present.at
 	tookShare := spent-t.present.spent >= max(leastStretchUnits, limit.Size()/stretchesPerBudget)
-	if lasted >= leastStretch && (tookShare || lasted >= limit.Period()/stretchesPerPeriod) {
+	lastedShare := lasted >= limit.Period()/stretchesPerPeriod
+	if lasted >= leastStretch && (tookShare || lastedShare) {
 		t.last, t.present = t.present, sample{now, spent}
 	}
 }
@@ -74,7 +75,8 @@ func (t *trend) rate(now Instant) float64 {
 		return 0
 	}
 	span := t.grewAt - t.last.at
-	if span < leastSpan || now-t.grewAt > max(span, leastStretch) {
+	hasStopped := now-t.grewAt > max(span, leastStretch)
+	if span < leastSpan || hasStopped {
 		return 0
 	}
 	return float64(t.spent-t.last.spent) / (now - t.last.at).Seconds()
@@ -114,7 +116,7 @@ func refillsAtOnce(l budget.Limit) bool {
 	return l.ByClock() || l.Equal(budget.FixedWindow(int(l.Size()), l.Period()))
 }
 
-// withForecast completes a Usage that has just been read, by which it also learns.
+// withForecast adds the forecast to a Usage that has just been read, and feeds the trend with it.
 func (b Budget) withForecast(u Usage, now Instant) Usage {
 	if u.Limit.Period() < LongQuota || u.Spent == 0 {
 		return u
@@ -149,14 +151,18 @@ func (c *Call) alertOnForecast(ch *charge, spent int64, now Instant) {
 		return
 	}
 	u.NextRefill = d.clock.timeOf(g.meter.Earliest(now, limit.Size()))
-	lasts := func(times float64) (time.Duration, bool) {
+	// lasts returns how long the budget does at a multiple of the rate, and whether that is too short.
+	lasts := func(times float64) (left time.Duration, tooShort bool) {
 		f := ch.rule.soonest(g, u, times, now)
-		left := f.RunsOut.Sub(d.clock.timeOf(now))
+		left = f.RunsOut.Sub(d.clock.timeOf(now))
 		return left, f.BeforeRefill && left <= ch.rule.AlertRunsOut
 	}
 	if g.trend.alerted {
 		_, g.trend.alerted = lasts(2)
-	} else if left, soon := lasts(1); soon {
+		return
+	}
+	left, tooShort := lasts(1)
+	if tooShort {
 		g.trend.alerted = true
 		detail := fmt.Sprintf("runs out in about %v, before it refills", left.Round(time.Second))
 		c.emitAt(ch, Event{Kind: EventAlert, Wait: left, Detail: detail})

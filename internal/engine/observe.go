@@ -22,7 +22,7 @@ type Spending struct {
 	held  bool // enforcing would not have sent it when it went
 }
 
-// Spend takes the place of Admit, for a routed call that goes at once.
+// Spend takes the place of Admit, for a routed call that goes at once. It charges the real accounts.
 func (c *Call) Spend() *Spending {
 	now := c.dest.lock()
 	defer c.dest.unlock()
@@ -103,7 +103,8 @@ func (s *Spending) countPrevented(v *Outcome) (prevented bool) {
 	for i := range s.charges {
 		s.charges[i].rule.tally.Prevented++
 	}
-	s.emitAt(&s.charges[s.lane], Event{Kind: EventThrottle, Status: v.Status, Wait: max(0, v.Wait), Detail: "enforcing would have prevented it"})
+	e := Event{Kind: EventThrottle, Status: v.Status, Wait: max(0, v.Wait), Detail: "enforcing would have prevented it"}
+	s.emitAt(&s.charges[s.lane], e)
 	return true
 }
 
@@ -145,15 +146,16 @@ func (s *Spending) correct(free bool, used []Cost, now Instant) {
 func (d *Destination) Succeed(old *Destination) {
 	now := old.lock()
 	defer old.unlock()
-	now = max(now, d.lock())
+	ownNow := d.lock()
 	defer d.unlock()
+	now = max(now, ownNow)
 
 	old.plans.byHost.Range(func(host, plan any) bool {
 		d.plans.anyHost.Store(true)
 		d.plans.byHost.Store(host, plan)
 		return true
 	})
-	if d.link == nil { // or the store keeps the real ones
+	if d.link == nil { // with a store, the operator's pauses are kept there
 		d.operatorPauses, d.operatorPausesEnd = old.operatorPauses, old.operatorPausesEnd
 		old.operatorPauses, old.operatorPausesEnd = control.Pauses{}, 0
 	}
@@ -169,6 +171,7 @@ func (d *Destination) Succeed(old *Destination) {
 	}
 }
 
+// succeedGate carries what real calls have spent at old over to the gate for key in a table of d.
 func (d *Destination) succeedGate(old *gate, to *table, key uint64, now Instant) {
 	spent := &old.meter
 	if !d.observing {

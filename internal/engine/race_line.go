@@ -23,11 +23,16 @@ func (p Pair) ownRule(r *Rule) bool {
 		return false
 	}
 	i := slices.IndexFunc(p.First.charges, func(ch charge) bool { return ch.rule == r })
-	return i >= 0 && slices.ContainsFunc(p.Second.charges, func(ch charge) bool { return ch.rule == r && ch.id == p.First.charges[i].id })
+	if i < 0 {
+		return false
+	}
+	key := p.First.charges[i].id
+	return slices.ContainsFunc(p.Second.charges, func(ch charge) bool { return ch.rule == r && ch.id == key })
 }
 
-// Line is the first's Budgets, without the call's own unless one of those holds it now.
-// Otherwise calls that all wait for the same senders would each have a line to themselves.
+// Line returns the line that the call stands in. That is the first's Budgets, but leaves
+// out the call's own while they have room. Otherwise calls to different recipients, which
+// all wait for the same senders, would each have a line to themselves.
 func (p Pair) Line() uint64 {
 	c := p.First
 	hasOwn := slices.ContainsFunc(c.charges, func(ch charge) bool { return p.ownRule(ch.rule) })
@@ -43,25 +48,26 @@ func (p Pair) Line() uint64 {
 	c.open(now)
 	defer c.close()
 	if c.overCap(nil, now, now) != nil {
-		return ^c.Budgets() // it must not wait in line to be refused
+		return ^c.Budgets() // a line apart, since it must not wait only to be refused
 	}
 	if !hasOwn {
 		return c.Budgets()
 	}
 	var id uint64
 	for i := range c.charges {
-		switch ch := &c.charges[i]; {
-		case !p.ownRule(ch.rule) && ch.rule != c.dest.lanes:
+		ch := &c.charges[i]
+		isShared := !p.ownRule(ch.rule) && ch.rule != c.dest.lanes
+		if isShared {
 			id = wire.Mix(wire.Mix(id, ch.rule.salt), ch.id)
-		case c.readyAt(i, now) > now:
+		} else if c.readyAt(i, now) > now {
 			return c.Budgets()
 		}
 	}
 	return wire.LocalHash(id, c.host)
 }
 
-// Room returns a number of calls from the pair's line, up to enough, that cannot be exceeded
-// within the given time by the member that c is routed by.
+// Room returns the most calls from the pair's line that the member which c is routed by
+// can take within the given time. It counts no further than enough.
 func (p Pair) Room(c *Call, within time.Duration, enough int) int {
 	now := c.dest.lock()
 	defer c.dest.unlock()

@@ -57,7 +57,7 @@ func (c *Call) refusal(reason error, r *Rule, retryAt Instant) *Refusal {
 // Refusal returns a refusal that routing has decided on. r may be nil.
 func (c *Call) Refusal(reason error, r *Rule) *Refusal { return c.refusal(reason, r, 0) }
 
-// Count adds such a refusal to the statistics and the events.
+// Count adds a refusal to the statistics and the events, if routing made it or a rival got it.
 func (c *Call) Count(refusal *Refusal) {
 	refusal.ofRival = false
 	c.dest.lock()

@@ -101,8 +101,9 @@ func (d *Destination) Waiters(host string, labels []uint64, most int) (found []W
 // present reports whether w still waits. Once it does not, its call may be another's.
 func (w *waiter) present() bool { return w.waiting() || w.claiming }
 
-// countHeld groups the calls that wait by rule, cause and source. The
-// newest call of a lane stands for the others, except those that have been sent before.
+// countHeld counts the calls that wait by rule, cause and source. Only the newest call of
+// each lane is explained, and stands for the others. One that has been sent before may
+// have a wait of its own, so it is explained apart.
 func (d *Destination) countHeld() map[Hold]int {
 	lanes := laneTotals{}
 	for _, w := range d.copyWaiters() {

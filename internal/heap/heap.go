@@ -11,7 +11,9 @@ type Item[T any] interface {
 }
 
 // Place is an item's position in one Heap. The zero Place is outside it.
-type Place struct{ plusOne int32 }
+type Place struct {
+	plusOne int32 // its index, plus one
+}
 
 // Spot returns p, so that embedding a Place provides half of Item.
 func (p *Place) Spot() *Place { return p }
@@ -49,7 +51,8 @@ func (h *Heap[T]) Remove(item T) {
 	if at < end {
 		h.sift(last, at)
 	}
-	if cap(*h) > 1024 && end < cap(*h)/4 {
+	const worthShrinking = 1024
+	if cap(*h) > worthShrinking && end < cap(*h)/4 {
 		*h = append(make(Heap[T], 0, 2*end), *h...) // give a past backlog's memory back
 	}
 }

@@ -119,7 +119,8 @@ func (w *Log) EstimateFallsTo(now time.Duration, room int64, per, step time.Dura
 		for ; w.Entries[first].Expires < e.Expires-per; first++ {
 			before -= w.Entries[first].Units
 		}
-		switch begins := e.Expires - 2*per; {
+		begins := e.Expires - 2*per
+		switch {
 		case after > room:
 			now = max(now, begins+2*per+fades(after, room))
 		case after+within > room:

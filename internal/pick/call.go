@@ -96,16 +96,7 @@ func (c *Call) Choose() (int, error) {
 	c.routes = map[int]Route{}
 	defer func() { c.waited += c.set.now() - c.began }()
 
-	err := ErrRefused
-	if c.set.standbys {
-		err = c.chooseAmong(false)
-	}
-	for errors.Is(err, ErrRefused) {
-		err = c.chooseAmong(true)
-		if errors.Is(err, ErrRefused) && len(c.refusals) > 0 { // or else the last member in use has just begun to rest
-			break
-		}
-	}
+	err := c.choose()
 	if err != nil {
 		return 0, err
 	}
@@ -114,13 +105,31 @@ func (c *Call) Choose() (int, error) {
 	return c.winner, nil
 }
 
+// choose asks the members without the standbys, if there are any, and then with them.
+func (c *Call) choose() error {
+	if c.set.standbys {
+		err := c.chooseAmong(false)
+		if !errors.Is(err, ErrRefused) {
+			return err
+		}
+	}
+	for {
+		err := c.chooseAmong(true)
+		// No member was asked if the last one in use has just begun to rest.
+		noneAsked := errors.Is(err, ErrRefused) && len(c.refusals) == 0
+		if !noneAsked {
+			return err
+		}
+	}
+}
+
 // chooseAmong sets the winner, or returns ErrRefused or an error that ends the call.
 func (c *Call) chooseAmong(withStandbys bool) error {
 	c.withStandbys = withStandbys
 	c.waiting = waiting{}
 	c.forgetRefusals()
 	defer c.leaveLine()
-	if c.set.lines.calls.Load() == 0 {
+	if c.set.lines.calls.Load() == 0 { // nobody waits, so it need not stand in line first
 		if err := c.race(); !errors.Is(err, errAgain) {
 			return err
 		}
@@ -162,11 +171,13 @@ func (c *Call) Refuse(end func(member int, r *engine.Refusal) (booked time.Time)
 		defer func() { <-c.set.booking }()
 	}
 	member, refusal := c.bestRefusal()
-	if booked := end(member, refusal); c.options.Job && !booked.IsZero() {
+	booked := end(member, refusal)
+	if c.options.Job && !booked.IsZero() {
 		c.set.booked[member] = booked
 	}
 }
 
+// bestRefusal returns that of the member which will have room first.
 func (c *Call) bestRefusal() (int, *engine.Refusal) {
 	best, bestAt := -1, time.Time{}
 	for _, i := range slices.Sorted(maps.Keys(c.refusals)) {

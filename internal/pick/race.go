@@ -54,19 +54,28 @@ func (c *Call) race() error {
 func (c *Call) run() (allRefused bool) {
 	defer c.stop() // even if the user's code panics
 	for {
+		// First take whatever room there is now, and only then wait for some.
 		list := c.set.shortlist(c)
-		if c.enterAll(list.members, false) {
+		c.enterAll(list.members, false)
+		if c.contest.Decided() {
 			c.passTurnEarly()
 			return false
 		}
-		if !c.inLine() || c.enterAll(list.members, true) {
+		if !c.inLine() {
+			return false
+		}
+		c.enterAll(list.members, true)
+		if c.contest.Decided() {
 			return false
 		}
 		if len(c.entries) == 0 && len(list.members) == 0 {
 			return true
 		}
-		if len(c.entries) > 0 && !c.awaitNews(list) {
-			return false
+		if len(c.entries) > 0 {
+			goesOn := c.awaitNews(list)
+			if !goesOn {
+				return false
+			}
 		}
 	}
 }
@@ -92,15 +101,15 @@ func (c *Call) stop() {
 }
 
 // enterAll enters a rival for each of the members, until the race is decided.
-func (c *Call) enterAll(members []int, queue bool) (decided bool) {
+func (c *Call) enterAll(members []int, queue bool) {
 	for _, i := range members {
 		if c.states[i] == unasked && !c.contest.Decided() {
 			c.enter(i, queue)
 		}
 	}
-	return c.contest.Decided()
 }
 
+// enter enters the rival at the ith member. Unless it waits, its result is noted at once.
 func (c *Call) enter(i int, queue bool) {
 	route, err := c.route(i)
 	switch {
@@ -111,26 +120,13 @@ func (c *Call) enter(i int, queue bool) {
 		c.note(result{i, route.Refusal})
 		return
 	case route.Exempt:
-		if c.contest.Stop() {
+		isFirst := c.contest.Stop()
+		if isFirst {
 			c.note(result{i, nil})
 		}
 		return
 	}
-	now := c.set.now()
-	terms := engine.Terms{
-		Attempts: c.attempts, Waited: c.waited + now - c.began, Rest: c.rests[i],
-		Limit: never, Queue: queue, Quiet: c.announced,
-	}
-	// The engine knows the call's own deadline, and treats a context's with more care.
-	if c.inLine() && (!c.withStandbys || c.deadline <= now) {
-		terms.Limit = max(0, c.deadline-now)
-	}
-	for _, other := range c.entries {
-		if other.SharesQueue(route.Call) {
-			terms.Extra = true
-			break
-		}
-	}
+	terms := c.terms(i, route.Call, queue)
 	waits, err := route.Call.Enter(c.contest, terms)
 	if length := route.Call.FullFor(); length > 0 && terms.Rest == (engine.Rest{}) {
 		c.set.full(i, c.audience(), length)
@@ -145,6 +141,26 @@ func (c *Call) enter(i int, queue bool) {
 	c.entries[i], c.states[i] = route.Call, entered
 	c.announced = c.announced || queue
 	go func(results chan<- result) { results <- result{i, route.Call.Await()} }(c.results)
+}
+
+// terms returns what the rival at the ith member must know of the call.
+func (c *Call) terms(i int, rival *engine.Call, queue bool) engine.Terms {
+	now := c.set.now()
+	terms := engine.Terms{
+		Attempts: c.attempts, Waited: c.waited + now - c.began, Rest: c.rests[i],
+		Limit: never, Queue: queue, Quiet: c.announced,
+	}
+	// The engine knows the call's own deadline, and treats a context's with more care.
+	if c.inLine() && (!c.withStandbys || c.deadline <= now) {
+		terms.Limit = max(0, c.deadline-now)
+	}
+	for _, other := range c.entries {
+		if other.SharesQueue(rival) {
+			terms.Extra = true
+			break
+		}
+	}
+	return terms
 }
 
 // awaitNews waits for a rival's result, or for another member to be worth asking.

@@ -37,8 +37,11 @@ func (c *Call) leaveLine() {
 func (c *Call) awaitTurn() error {
 	for !c.inLine() || c.mayHoldOthers {
 		line, err := c.findLine()
-		if err != nil || c.inLine() && line == c.line {
+		if err != nil {
 			return err
+		}
+		if c.inLine() && line == c.line {
+			return nil
 		}
 		c.leaveLine()
 		c.line = line
@@ -70,8 +73,11 @@ func (c *Call) join() error {
 
 // skipsLine reports whether the call waits in the members' queues from the start.
 func (c *Call) skipsLine() bool {
-	hadTurn := c.attempts > 0 || c.options.Pinned // and what holds it now may hold no other call
-	return hadTurn || c.inHurry() && len(c.states) <= fewMembers
+	// What holds a call that is sent again, or is pinned, may hold no other call in line.
+	if c.attempts > 0 || c.options.Pinned {
+		return true
+	}
+	return c.inHurry() && len(c.states) <= fewMembers
 }
 
 // inHurry reports whether the members' queues may put the call ahead of an earlier
@@ -93,7 +99,7 @@ func (c *Call) findLine() (uint64, error) {
 	}
 	c.mayHoldOthers = line != pair.First.Budgets()
 	if !c.withStandbys {
-		line = ^line
+		line = ^line // a line apart from the calls that may use a standby
 	}
 	return wire.Mix(line, c.options.Kind), nil
 }
@@ -128,14 +134,15 @@ func (c *Call) stand() {
 		return
 	}
 	// Counting further than is needed lets the next calls skip this.
-	if room := c.room(time.Until(by), 2*ahead+1); room > ahead {
+	room := c.room(time.Until(by), 2*ahead+1)
+	if room > ahead {
 		c.place.foundSpare(room-ahead-1, by)
 	} else {
 		c.deadline = c.set.now()
 	}
 }
 
-// room returns a number of calls, up to enough, that the members cannot exceed in the given time.
+// room returns the most calls that the members can take in the given time. It counts no further than enough.
 func (c *Call) room(within time.Duration, enough int) (room int) {
 	pair, err := c.pair()
 	if err != nil {

@@ -116,7 +116,10 @@ func (t *Table) Rows() iter.Seq2[Row, error] {
 				return
 			}
 			isEmpty := err == nil && len(row.Cells) == 0
-			if !isEmpty && (!yield(row, err) || err != nil) {
+			if isEmpty {
+				continue
+			}
+			if !yield(row, err) || err != nil {
 				return
 			}
 		}

@@ -77,7 +77,8 @@ func (s Store) clock() clock { return clock{s.Stamp, s.Now} }
 // Sync applies the commands to the store's notes, and writes the known pauses back
 // if the store has lost them. It returns the new copy, and the news since the known one.
 func (s Store) Sync(ctx context.Context, known Copy, commands []Command) (Copy, News, error) {
-	if known.listed > shortList && len(known.journal) > 0 && !known.Due(s.Now) {
+	usesJournal := known.listed > shortList && len(known.journal) > 0
+	if usesJournal && !known.Due(s.Now) {
 		next, news, err := s.syncJournal(ctx, known, commands)
 		if !errors.Is(err, errNeedsList) {
 			return next, news, err
@@ -88,7 +89,8 @@ func (s Store) Sync(ctx context.Context, known Copy, commands []Command) (Copy, 
 
 // syncJournal is Sync without the list.
 func (s Store) syncJournal(ctx context.Context, c Copy, commands []Command) (Copy, News, error) {
-	if c.listDue == 0 { // also since an earlier release announces changes to the list alone
+	// The list is read again soon in any case, since an earlier release changes only that.
+	if c.listDue == 0 {
 		c.listDue = s.Now + foldAfter
 	}
 	var news News
