@@ -58,7 +58,7 @@ func madeAmple(d throttle.Destination) throttle.Destination {
 
 func (p profileCall) benchmark(b *testing.B, content string) {
 	config := throttle.Config{Destinations: []throttle.Destination{madeAmple(p.profile())}}
-	transport := transportOver(b, &instantBase{header: ordinaryHeaders()}, config)
+	transport := transportOver(b, &instantBase{headers: []http.Header{ordinaryHeaders()}}, config)
 	body := strings.Replace(p.body, "@", content, 1)
 	reader := strings.NewReader(body)
 	req, err := http.NewRequestWithContext(context.Background(), http.MethodPost, "https://"+p.url, reader)

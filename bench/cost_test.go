@@ -29,8 +29,8 @@ const manyGoroutines = 64
 type contender struct {
 	name, client string
 	stack        stack
-	urls         []string // called in turn; instantURL if there are none
-	header       http.Header
+	urls         []string      // called in turn; instantURL if there are none
+	headers      []http.Header // of its responses, in turn
 }
 
 func (c contender) String() string { return fmt.Sprintf("case=%s/client=%s", c.name, c.client) }
@@ -74,23 +74,29 @@ func (c contender) inParallel(b *testing.B, base http.RoundTripper, goroutines i
 
 func runSerially(b *testing.B, contenders []contender) {
 	for _, c := range contenders {
-		b.Run(c.String(), func(b *testing.B) { c.serially(b, &instantBase{header: c.header}) })
+		b.Run(c.String(), func(b *testing.B) { c.serially(b, &instantBase{headers: c.headers}) })
 	}
 }
 
 // responses are what ours has to look through, and plain does not.
 func responses() (contenders []contender) {
 	inAnHour := strconv.FormatInt(time.Now().Add(time.Hour).Unix(), 10)
-	add := func(name string, header http.Header) {
+	add := func(name string, headers []http.Header) {
 		contenders = append(contenders,
-			contender{name: name, client: "plain", stack: plainStack, header: header},
-			contender{name: name, client: "ours", stack: oneBucket, header: header},
-			contender{name: name, client: "failsafe", stack: failsafeStack, header: header})
+			contender{name: name, client: "plain", stack: plainStack, headers: headers},
+			contender{name: name, client: "ours", stack: oneBucket, headers: headers},
+			contender{name: name, client: "failsafe", stack: failsafeStack, headers: headers})
 	}
 	add("bare", nil)
-	add("headers", ordinaryHeaders())
-	add("X-RateLimit", ordinaryHeaders("X-RateLimit-Limit", "1000000000", "X-RateLimit-Remaining", "999999999", "X-RateLimit-Reset", inAnHour))
-	add("RateLimit", ordinaryHeaders("RateLimit-Policy", `"hour";q=1000000000;w=3600`, "RateLimit", `"hour";r=999999999;t=3600`))
+	add("headers", []http.Header{ordinaryHeaders()})
+	// The count changes from one response to the next, as a real one does.
+	const counts = 8
+	add("X-RateLimit", numbered(counts, func(i int) http.Header {
+		return ordinaryHeaders("X-RateLimit-Limit", "1000000000", "X-RateLimit-Remaining", fmt.Sprint(999999999-i), "X-RateLimit-Reset", inAnHour)
+	}))
+	add("RateLimit", numbered(counts, func(i int) http.Header {
+		return ordinaryHeaders("RateLimit-Policy", `"hour";q=1000000000;w=3600`, "RateLimit", fmt.Sprintf(`"hour";r=%d;t=3600`, 999999999-i))
+	}))
 	return contenders
 }
 
@@ -103,7 +109,7 @@ func BenchmarkParallel(b *testing.B) {
 		contender{name: "a-destination-each", client: "ours", stack: oursWith(destinations(manyGoroutines)), urls: hosts},
 		contender{name: "no-rule", client: "ours", stack: oursWith(destinations(0)), urls: hosts},
 	) {
-		b.Run(c.String(), func(b *testing.B) { c.inParallel(b, &instantBase{header: c.header}, manyGoroutines) })
+		b.Run(c.String(), func(b *testing.B) { c.inParallel(b, &instantBase{headers: c.headers}, manyGoroutines) })
 	}
 }
 

@@ -26,14 +26,15 @@ var (
 // An instantBase reads the request's body and answers 200 at once. It allocates
 // nothing, since a response is used again once it is closed: leave it alone then.
 type instantBase struct {
-	header http.Header
-	spare  sync.Pool
+	headers []http.Header // given out in turn; there may be none
+	spare   sync.Pool
 }
 
 type instantResponse struct {
 	strings.Reader
 	response http.Response
 	home     *instantBase // nil once closed
+	uses     int
 }
 
 func (b *instantBase) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -47,7 +48,11 @@ func (b *instantBase) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	r.Reset(body)
 	r.home = b
-	r.response = http.Response{StatusCode: http.StatusOK, Header: b.header, Body: r, ContentLength: int64(len(body)), Request: req}
+	r.response = http.Response{StatusCode: http.StatusOK, Body: r, ContentLength: int64(len(body)), Request: req}
+	if len(b.headers) > 0 {
+		r.response.Header = b.headers[r.uses%len(b.headers)]
+		r.uses++
+	}
 	return &r.response, nil
 }
 
