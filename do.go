@@ -46,12 +46,12 @@ type Message interface {
 }
 
 func (c *call) beginOp(ctx context.Context, t *Transport, op *Op) error {
-	host, err := match.ParseOpHost(op.Host)
-	if err != nil {
-		return fmt.Errorf("throttle: the Op's host %q: %w", match.ShownHost(op.Host), err)
-	}
 	if c.standIn == nil {
 		c.standIn = new(httpcall.FakeRequest)
+	}
+	host, err := c.standIn.ParseHost(op.Host)
+	if err != nil {
+		return fmt.Errorf("throttle: the Op's host %q: %w", match.ShownHost(op.Host), err)
 	}
 	c.begin(t, c.standIn.Fill(ctx, host, op.Name, op.Header, len(op.Body)))
 	c.op = true

@@ -119,7 +119,8 @@ func (v *Verdict) copyListsTo(o *engine.Outcome) {
 		o.Rules = append(o.Rules, fold(name))
 	}
 	for _, cost := range v.Used {
-		o.Used = append(o.Used, engine.Cost{Unit: foldUnit(cost.Unit), Amount: cost.Amount})
+		cost.Unit = foldUnit(cost.Unit)
+		o.Used = append(o.Used, engine.Cost(cost))
 	}
 	o.Quotas = slices.Grow(o.Quotas, len(v.Quotas))[:len(v.Quotas)]
 	for i := range v.Quotas {
@@ -130,7 +131,8 @@ func (v *Verdict) copyListsTo(o *engine.Outcome) {
 		}
 	}
 	for _, s := range v.Slowdowns {
-		o.Slowdowns = append(o.Slowdowns, engine.Slowdown{Rule: fold(s.Rule), Gap: s.Gap})
+		s.Rule = fold(s.Rule)
+		o.Slowdowns = append(o.Slowdowns, engine.Slowdown(s))
 	}
 }
 

@@ -14,7 +14,6 @@ package grpcthrottle
 import (
 	"context"
 	"net/http"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -82,12 +81,13 @@ type ending struct {
 	server          peer.Peer // zero if the call was never given a connection
 }
 
-// askFor adds the options that fill e in. The header matters only to a call that is not idempotent.
+// askFor appends the options that fill e in. The header matters only to a call that is not idempotent.
 func (e *ending) askFor(opts []grpc.CallOption, idempotent bool) []grpc.CallOption {
-	if idempotent {
-		return append(slices.Clip(opts), grpc.Peer(&e.server), grpc.Trailer(&e.trailer))
+	opts = append(opts, grpc.Peer(&e.server), grpc.Trailer(&e.trailer))
+	if !idempotent {
+		opts = append(opts, grpc.Header(&e.header))
 	}
-	return append(slices.Clip(opts), grpc.Peer(&e.server), grpc.Trailer(&e.trailer), grpc.Header(&e.header))
+	return opts
 }
 
 // neverLeft reports whether the call failed for want of a connection.

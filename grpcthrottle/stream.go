@@ -3,6 +3,7 @@ package grpcthrottle
 import (
 	"context"
 	"io"
+	"slices"
 	"sync"
 
 	"google.golang.org/grpc"
@@ -26,7 +27,7 @@ func (i *Interceptor) Stream(ctx context.Context, desc *grpc.StreamDesc, cc *grp
 			s.finish(err)
 		}
 	}()
-	opened, err := open(ctx, desc, cc, method, append(s.ending.askFor(opts, op.Idempotent), grpc.OnFinish(s.finish))...)
+	opened, err := open(ctx, desc, cc, method, append(s.ending.askFor(slices.Clip(opts), op.Idempotent), grpc.OnFinish(s.finish))...)
 	if err != nil {
 		return nil, err
 	}

@@ -21,15 +21,16 @@ import (
 // and again if it is throttled. When it cannot try again, it returns the server's
 // last error.
 func (i *Interceptor) Unary(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
-	var call struct { // one allocation for both
+	var call struct { // one allocation for all
 		request message
 		ending  ending
+		options [4]grpc.CallOption // ours, and the one that generated code passes
 	}
 	op := i.op(ctx, cc, method)
 	if request, ok := req.(proto.Message); ok {
 		call.request.Message, op.Message = request, &call.request
 	}
-	opts = call.ending.askFor(opts, op.Idempotent)
+	opts = call.ending.askFor(append(call.options[:0], opts...), op.Idempotent)
 
 	var last error // of the last attempt
 	err := i.Transport.Do(ctx, op, func(ctx context.Context) (throttle.Verdict, error) {

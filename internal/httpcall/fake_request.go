@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+
+	"github.com/throttle/throttle/internal/match"
 )
 
 // This file makes the HTTP request by which rules see a call that is not HTTP.
@@ -19,11 +21,23 @@ type FakeRequest struct {
 	paths   map[string]string // of recent names that lack a slash, since adding one allocates
 }
 
+var blankPost = http.Request{Method: http.MethodPost}
+
+// ParseHost is [match.ParseOpHost], which it can skip for the host that r last had.
+func (r *FakeRequest) ParseHost(text string) (string, error) {
+	if text != "" && text == r.url.Host {
+		return text, nil
+	}
+	return match.ParseOpHost(text)
+}
+
 // Fill returns a POST to host, with name as its path. It is valid until Clear.
 func (r *FakeRequest) Fill(ctx context.Context, host, name string, header http.Header, length int) *http.Request {
-	r.url = url.URL{Scheme: "https", Host: host, Path: r.path(name)}
-	request := http.Request{Method: http.MethodPost, URL: &r.url, Host: host, Header: header, ContentLength: int64(length)}
-	r.request = *request.WithContext(ctx)
+	r.url.Scheme = "https"
+	r.url.Host, r.url.Path = host, r.path(name)
+	r.request = *blankPost.WithContext(ctx)
+	r.request.URL, r.request.Host = &r.url, host
+	r.request.Header, r.request.ContentLength = header, int64(length)
 	return &r.request
 }
 
