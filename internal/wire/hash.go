@@ -26,3 +26,27 @@ func StableHash(id uint64, value string) uint64 {
 
 // Mix combines two hashes, in order. It is the same in every release.
 func Mix(a, b uint64) uint64 { return (a^a>>29)*0x9e3779b97f4a7c15 + b }
+
+// HashWithoutIDs adds to id the segments of path that have no digit, which IDs
+// nearly always have.
+func HashWithoutIDs(id uint64, path string) uint64 {
+	const prime = 1099511628211 // of FNV-1a, which is quick for a few bytes
+	segment, isID := id, false
+	for _, c := range []byte(path) {
+		switch {
+		case c > '9' || c < '/':
+			segment = (segment ^ uint64(c)) * prime
+		case c != '/':
+			isID = true
+		case isID || segment == id: // an ID, or nothing
+			segment, isID = id, false
+		default:
+			id = Mix(segment, 0)
+			segment = id
+		}
+	}
+	if isID || segment == id {
+		return id
+	}
+	return Mix(segment, 0)
+}

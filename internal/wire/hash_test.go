@@ -1,6 +1,10 @@
-package throttle
+package wire_test
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/throttle/throttle/internal/wire"
+)
 
 func TestRoutesDifferOnlyByTheirWords(t *testing.T) {
 	groups := [][]string{
@@ -11,13 +15,13 @@ func TestRoutesDifferOnlyByTheirWords(t *testing.T) {
 	}
 	seen := map[uint64]string{}
 	for _, paths := range groups {
-		want := hashWithoutIDs(1, paths[0])
+		want := wire.HashWithoutIDs(1, paths[0])
 		if other, ok := seen[want]; ok {
 			t.Errorf("%q and %q are one route", other, paths[0])
 		}
 		seen[want] = paths[0]
 		for _, path := range paths[1:] {
-			if hashWithoutIDs(1, path) != want {
+			if wire.HashWithoutIDs(1, path) != want {
 				t.Errorf("%q and %q are different routes", paths[0], path)
 			}
 		}
