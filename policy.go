@@ -15,6 +15,7 @@ import (
 	"github.com/throttle/throttle/internal/link/stored"
 	"github.com/throttle/throttle/internal/match"
 	"github.com/throttle/throttle/internal/wire"
+	"github.com/throttle/throttle/store"
 )
 
 // A policy is a Destination, checked and made ready for routing. It never
@@ -112,7 +113,7 @@ func newPolicies(cfg Config) (map[string]*policy, error) {
 
 func (d *Destination) checkHeadroom() error {
 	switch {
-	case !(d.Headroom >= 0 && d.Headroom < 1):
+	case !isShareBelowOne(d.Headroom):
 		return fmt.Errorf("the headroom is %v, and must be a share from 0 to below 1", d.Headroom)
 	case d.Headroom > 0 && d.DisableLearning:
 		return errors.New("headroom needs the provider's quota headers, which are ignored when learning is disabled")
@@ -141,49 +142,78 @@ func newPolicy(d Destination, bounds Config) (*policy, *ConfigError) {
 			MaxWait:     cmp.Or(bounds.MaxWait, engine.DefaultMaxWait),
 			MaxQueue:    cmp.Or(bounds.MaxQueue, engine.DefaultMaxQueue),
 			MaxAttempts: cmp.Or(bounds.MaxAttempts, engine.DefaultMaxAttempts),
+			Unnamed:     describeUnnamed(d.Rules),
 			Headroom:    d.Headroom,
-			Learn:       !d.DisableLearning, Wildcard: strings.Contains(host, "*"),
+			Learn:       !d.DisableLearning,
+			Wildcard:    strings.Contains(host, "*"),
 		},
-		maxBody: cmp.Or(bounds.MaxBody, httpbody.DefaultMax), refuseAs429: bounds.RefuseAs429 || d.RefuseAs429,
-		source: d, plans: map[string]*plan{},
+		maxBody:     cmp.Or(bounds.MaxBody, httpbody.DefaultMax),
+		refuseAs429: bounds.RefuseAs429 || d.RefuseAs429,
+		forbids:     slices.ContainsFunc(d.Rules, func(r Rule) bool { return r.Forbid }),
+		source:      d,
 	}
-	for _, r := range d.Rules {
-		p.forbids = p.forbids || r.Forbid
+	if bad := p.makePlans(); bad != nil {
+		return nil, bad
+	}
+	return p, nil
+}
+
+// describeUnnamed returns what the rules with default names are recognised by.
+func describeUnnamed(rules []Rule) (described []store.Rule) {
+	for _, r := range rules {
+		if r.limits() {
+			described = stored.DescribeRule(described, r.Name, stored.RuleTraits{
+				Unit: r.Unit, Keys: keyTexts(r.Per), Match: r.Match, HasWhen: r.When != nil,
+				From: r.During.span.From, To: r.During.span.To, Limit: r.Limit,
+			})
+		}
+	}
+	return described
+}
+
+// makePlans makes each plan that the rules name, or else one with no name.
+func (p *policy) makePlans() *ConfigError {
+	p.plans = map[string]*plan{}
+	for _, r := range p.source.Rules {
 		if r.Plan != "" {
 			p.plans[r.Plan] = &plan{name: r.Plan}
-		}
-		if span := r.During.span; r.limits() {
-			p.Unnamed = stored.DescribeRule(p.Unnamed, r.Name, stored.RuleTraits{
-				Unit: r.Unit, Keys: keyTexts(r.Per), Match: r.Match, HasWhen: r.When != nil, From: span.From, To: span.To, Limit: r.Limit,
-			})
 		}
 	}
 	if len(p.plans) == 0 {
 		p.current = &plan{}
-		bad := p.fill(p.current)
+		if bad := p.fill(p.current); bad != nil {
+			return bad
+		}
 		p.forEveryCall = rulesForEveryCall(p)
-		return p, bad
+		return nil
 	}
-	p.current = p.plans[d.Plan]
+	p.Plan, p.Plans = p.source.Plan, len(p.plans)
+	p.current = p.plans[p.Plan]
 	if p.current == nil {
-		return nil, mistake("Plan", p.unknownPlan(d.Plan))
+		return mistake("Plan", p.unknownPlan(p.Plan))
 	}
-	p.Plan, p.Plans = d.Plan, len(p.plans)
 	for _, name := range slices.Sorted(maps.Keys(p.plans)) {
 		if bad := p.fill(p.plans[name]); bad != nil {
-			return nil, bad
+			return bad
 		}
 	}
 	if p.Wildcard && p.sharedByHosts() == nil {
-		p.hostPlans, p.HostPlans = map[string]*plan{}, map[string]bool{}
-		for name := range p.plans {
-			p.hostPlans[name], p.HostPlans[name] = &plan{name: name, ofHost: true}, true
-			_ = p.fill(p.hostPlans[name]) // its rules have just been checked
-		}
-		p.currentByName = &plan{name: d.Plan}
-		_ = p.fill(p.currentByName)
+		p.makeHostPlans()
 	}
-	return p, nil
+	return nil
+}
+
+// makeHostPlans lets single hosts change their plan. The rules have been checked, so fill cannot fail.
+func (p *policy) makeHostPlans() {
+	p.hostPlans = map[string]*plan{}
+	p.HostPlans = map[string]bool{}
+	for name := range p.plans {
+		p.hostPlans[name] = &plan{name: name, ofHost: true}
+		p.HostPlans[name] = true
+		_ = p.fill(p.hostPlans[name])
+	}
+	p.currentByName = &plan{name: p.Plan}
+	_ = p.fill(p.currentByName)
 }
 
 func (p *policy) hasLimits() bool {
@@ -245,12 +275,16 @@ func (p *policy) fill(pl *plan) *ConfigError {
 	if pl != p.current {
 		pl.id = wire.StableHash(0, pl.name)
 	}
-	varies, own := p.varying(), map[string]bool{}
+	varies := p.varying()
+	own := map[string]bool{} // the names of the rules that are for this very plan
 	for _, r := range p.source.Rules {
-		own[r.Name] = own[r.Name] || r.Plan != "" && r.Plan == pl.name
+		if r.Plan != "" && r.Plan == pl.name {
+			own[r.Name] = true
+		}
 	}
 	for i, source := range p.source.Rules {
-		if source.Plan != pl.name && (source.Plan != "" || own[source.Name]) {
+		isFallback := source.Plan == "" && !own[source.Name]
+		if source.Plan != pl.name && !isFallback {
 			continue
 		}
 		r := newRule(source)
@@ -268,14 +302,24 @@ func (p *policy) fill(pl *plan) *ConfigError {
 }
 
 func newRule(r Rule) *rule {
-	narrowness := 2 * len(r.Per)
+	narrowness := 2 * len(r.Per) // one key narrows a rule more than any pattern
 	if len(r.Match) > 0 || r.When != nil {
 		narrowness++
 	}
 	return &rule{Rule: r, budgets: engine.Rule{
-		Name: r.Name, Limit: r.Limit, Unit: r.Unit, During: engine.Hours{Span: r.During.span}, Provisional: r.Provisional, CapCost: r.CapCost, Reserve: r.Reserve,
-		AlertSpent: r.Alert.Spent, AlertCallsPerMinute: r.Alert.CallsPerMinute, AlertRunsOut: r.Alert.RunsOut,
-		Cap: r.Cap, Narrowness: narrowness, PerHost: r.perHost(),
+		Name:                r.Name,
+		Limit:               r.Limit,
+		Unit:                r.Unit,
+		During:              engine.Hours{Span: r.During.span},
+		Provisional:         r.Provisional,
+		Cap:                 r.Cap,
+		CapCost:             r.CapCost,
+		Reserve:             r.Reserve,
+		AlertSpent:          r.Alert.Spent,
+		AlertCallsPerMinute: r.Alert.CallsPerMinute,
+		AlertRunsOut:        r.Alert.RunsOut,
+		Narrowness:          narrowness,
+		PerHost:             r.perHost(),
 	}}
 }
 

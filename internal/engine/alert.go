@@ -10,7 +10,8 @@ func (c *Call) alertOnShare(ch *charge, spent int64) {
 	g := ch.gate
 	size := g.meter.Limit().Size()
 	mark := ch.rule.AlertSpent * float64(size)
-	if float64(spent-ch.units) < mark/2 {
+	spentBefore := spent - ch.units
+	if float64(spentBefore) < mark/2 { // which ends an episode
 		g.alerted = false
 	}
 	if mark > 0 && !g.alerted && float64(spent) >= mark {
@@ -19,23 +20,25 @@ func (c *Call) alertOnShare(ch *charge, spent int64) {
 	}
 }
 
+const secondsCounted = 60
+
 // demand counts the calls of the last minute, by the second.
 type demand struct {
-	bySecond [60]int
+	bySecond [secondsCounted]int
 	second   int64 // the latest counted
 	total    int
 	surgeAt  Instant // when demand was last above the mark
 }
 
-// surges counts a call, and reports whether it begins an episode.
-func (d *demand) surges(now Instant, mark int) bool {
+// add counts a call, and reports whether it begins an episode.
+func (d *demand) add(now Instant, mark int) (begins bool) {
 	second := int64(now / time.Second)
-	for s := max(d.second+1, second-59); s <= second; s++ {
-		d.total -= d.bySecond[s%60]
-		d.bySecond[s%60] = 0
+	for s := max(d.second+1, second-secondsCounted+1); s <= second; s++ {
+		d.total -= d.bySecond[s%secondsCounted]
+		d.bySecond[s%secondsCounted] = 0
 	}
 	d.second = second
-	d.bySecond[second%60]++
+	d.bySecond[second%secondsCounted]++
 	d.total++
 	if d.total <= mark {
 		return false
@@ -62,7 +65,8 @@ func (c *Call) countDemand(now Instant) {
 		if t.demand == nil {
 			t.demand = new(demand)
 		}
-		if t.demand.surges(now, mark) {
+		begins := t.demand.add(now, mark)
+		if begins {
 			c.dest.events.emit(Event{
 				Kind: EventAlert, Host: c.host, Rule: ch.rule.Name,
 				Detail: fmt.Sprintf("more than %d calls in a minute", mark),
