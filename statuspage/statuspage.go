@@ -28,6 +28,8 @@ import (
 const (
 	// rows bounds each list on the page.
 	rows = 6
+	// usualSize holds a page with its style and script, and a destination or two.
+	usualSize = 16 << 10
 	// storeTimeout is how long a page waits for a Store.
 	storeTimeout = 2 * time.Second
 	// findHeader carries what was typed into the search box. That may be a secret, which
@@ -77,8 +79,8 @@ func (p Page) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	keys := keysToFind(r)
 	v := newView(p.Status(ctx, throttle.StatusOptions{Max: rows, Keys: keys, ShowTenants: p.ShowTenants}))
 	v.Finding = len(keys) > 0
-	var body bytes.Buffer
-	if err := page.Execute(&body, v); err != nil {
+	body := bytes.NewBuffer(make([]byte, 0, usualSize))
+	if err := page.Execute(body, v); err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return
 	}

@@ -34,15 +34,14 @@ type verdict struct{ Text, Level string }
 
 var helpers = template.FuncMap{
 	"why": phrase.WhyAt, "where": phrase.Where, "held": phrase.Held, "in": phrase.In, "left": phrase.Left,
-	"forecast": forecast, "reserve": phrase.Reserve, "unseen": phrase.Unseen, "contains": strings.Contains,
+	"unseen":      phrase.Unseen,
 	"memberState": phrase.MemberState, "memberCounts": phrase.MemberCounts,
 	"observed": phrase.Observed, "observing": func() string { return phrase.Observing },
-	"since":  func(now, then time.Time) string { return phrase.Span(now.Sub(then)) },
-	"number": humanize.Comma,
-	"count":  func(n int) string { return humanize.Comma(int64(n)) },
-	"more":   func(all, shown int) int { return max(0, all-shown) },
-	"minus":  func(a, b int64) int64 { return a - b },
-	"share":  share, "level": level, "tone": tone, "chart": newChart, "who": who,
+	"since":   func(now, then time.Time) string { return phrase.Span(now.Sub(then)) },
+	"number":  humanize.Comma,
+	"count":   func(n int) string { return humanize.Comma(int64(n)) },
+	"more":    func(all, shown int) int { return max(0, all-shown) },
+	"budgets": budgetRows, "tone": tone, "chart": newChart, "who": who,
 }
 
 func newView(status throttle.Status) view {
@@ -107,34 +106,12 @@ func who(d *throttle.DestinationStatus, hash string) key {
 	return key{hash, phrase.Who(d, hash)}
 }
 
-func forecast(now time.Time, b throttle.BudgetStatus) string {
-	return phrase.Forecast(now, b.Forecast, b.NextRefill)
-}
-
 // tone returns the class that colours a trouble.
 func tone(t phrase.Trouble) string {
 	if t.Grave {
 		return "spent"
 	}
 	return "low"
-}
-
-// share returns a part of a budget in per cent.
-func share(part, size int64) string {
-	return fmt.Sprintf("%.1f", min(100, 100*float64(part)/float64(max(1, size))))
-}
-
-// level returns the class that colours a budget's bar.
-func level(b throttle.BudgetStatus) string {
-	switch {
-	case b.Hold.Cause == throttle.CausePause:
-		return "paused"
-	case b.Left == 0:
-		return "spent"
-	case b.Left <= max(b.Size/5, b.Reserve) || b.Forecast.BeforeRefill:
-		return "low"
-	}
-	return "fine"
 }
 
 // A chart is a history as paths in a box that is 100 high, with 10 across for each step.

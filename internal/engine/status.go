@@ -189,7 +189,10 @@ func (t *table) fullestBudgets(wanted search, taught *ranking[candidate]) []cand
 	for id, g := range t.all() {
 		step++
 		now := d.yieldLock(step)
-		c := candidate{table: t, id: id, gate: g, label: t.placeOf(g).Key}
+		c := candidate{table: t, id: id, gate: g, label: g.label}
+		if !t.isRule() {
+			c.label = t.placeOf(g).Key
+		}
 		if !wanted.finds(c.label, g) {
 			continue
 		}
