@@ -152,7 +152,11 @@ func throughDo(name string, urls ...string) []contender {
 	}
 }
 
-func BenchmarkHTTPClient(b *testing.B) { runSerially(b, throughDo("instant")) }
+// BenchmarkHTTPClient also has a rule for one named host, which needs fewer budgets than one for "*".
+func BenchmarkHTTPClient(b *testing.B) {
+	named := contender{name: "named-host", client: "ours", stack: oneBucket.underHTTPClient()}
+	runSerially(b, append(throughDo("instant"), named))
+}
 
 // BenchmarkLoopback gets 512 bytes from a server in the same process.
 func BenchmarkLoopback(b *testing.B) {

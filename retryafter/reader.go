@@ -30,7 +30,8 @@ func (r *Reader) Reset() { r.headers = r.headers[:0] }
 
 // AppendQuotas is like the function [AppendQuotas].
 func (r *Reader) AppendQuotas(dst []Quota, h http.Header, now time.Time) []Quota {
-	if !r.recall(h) {
+	alike := r.recall(h)
+	if !alike {
 		r.search(h)
 	}
 	if len(r.headers) == 0 || fromCache(h) {

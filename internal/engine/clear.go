@@ -9,8 +9,8 @@ func (r *Rule) onlyCounts() bool {
 	return r.During.Zone == nil && r.Reserve == 0 && !r.Limit.CountsInFlight()
 }
 
-// goesClear charges a routed call that finds its way clear, and reports whether it has.
-func (c *Call) goesClear(now Instant) bool {
+// takeIfClear charges a routed call that finds its way clear, and reports whether it has.
+func (c *Call) takeIfClear(now Instant) bool {
 	d, charges := c.dest, c.charges
 	isFirstTry := c.ticket == 0 && c.attempts == 0 && c.rival == nil
 	if !isFirstTry || !d.isQuiet(now) {
@@ -19,8 +19,8 @@ func (c *Call) goesClear(now Instant) bool {
 	for i := range charges {
 		ch := &charges[i]
 		g := ch.rule.find(ch.id)
-		// A call is worth tracing once its budget is half spent.
-		if !ch.isAsConfigured(g) || c.isHeldByLesson(g, now) || d.network.WorthTracing(&g.meter, now, ch.units) {
+		mayHold := !ch.isAsConfigured(g) || c.isHeldByLesson(g, now)
+		if mayHold || d.network.WorthTracing(&g.meter, now, ch.units) { // as it is once half is spent
 			closeAll(charges[:i])
 			return false
 		}
@@ -51,8 +51,7 @@ func (ch *charge) isAsConfigured(g *gate) bool {
 func (d *Destination) isQuiet(now Instant) bool {
 	noneWaits := d.queue.Idle() && d.returning == 0
 	noPause := now >= d.operatorPausesEnd && len(d.watches) == 0
-	decidesAlone := d.link == nil && !d.closed
-	return decidesAlone && noneWaits && noPause
+	return d.link == nil && noneWaits && noPause
 }
 
 func (c *Call) isHeldByLesson(g *gate, now Instant) bool {

@@ -23,7 +23,7 @@ func TestAClearWayHasNoObstacle(t *testing.T) {
 				free := r.call(o).walksFree()
 				c := r.call(o)
 				now := r.dest.lock()
-				went := c.goesClear(now)
+				went := c.takeIfClear(now)
 				r.dest.unlock()
 				switch {
 				case went && !free:
