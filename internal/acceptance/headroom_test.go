@@ -136,3 +136,18 @@ func TestHeadroomWaitsOnlyUntilASmallBucketIsFull(t *testing.T) {
 		r.wantPasses(bg, "/", 10, 8)
 	})
 }
+
+func TestHeadroomRefusesNoCallAtTheStartOfAWindow(t *testing.T) {
+	for at := time.Minute; at < 63*sec; at += 250 * ms {
+		api := enforced(throttletest.FixedWindowFromFirstCall(100, time.Minute))
+		api.Headers = throttletest.XRateLimit
+		api.Network.Service = 100 * ms
+		dest := throttle.Destination{Host: host, Headroom: 0.1, Rules: []rule{{Limit: budget.FixedWindow(100, time.Minute)}}}
+		against(t, throttle.Config{Destinations: []throttle.Destination{dest}}, api, func(r *rig) {
+			r.get(bg, "/")
+			r.sleepUntil(at)
+			r.begin(bg, "/")
+			r.wantPasses(bg, "/", 1, 1)
+		})
+	}
+}

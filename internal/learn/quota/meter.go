@@ -97,7 +97,12 @@ func (m *meter) keptUntil(now Instant, call Call, flying int64) Instant {
 	if kept == 0 {
 		return now
 	}
-	return m.fitsAt(now, min(call.Cost(m.unit)+kept, m.size), flying, 0)
+	units := min(call.Cost(m.unit)+kept, m.size)
+	newWindow := !m.isBucket() && now >= m.resetAt
+	if newWindow && flying+units <= m.size { // to wait for its first report is only caution
+		return now
+	}
+	return m.fitsAt(now, units, flying, 0)
 }
 
 // testAt returns when a call may go to test a window: once those in flight are answered.
