@@ -1,6 +1,7 @@
 package acceptance
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"testing"
@@ -133,5 +134,32 @@ func TestACallFreesItsPermitsSlot(t *testing.T) {
 		r.answer = func(int, *http.Request) *http.Response { time.Sleep(sec); return nil }
 		sendAs(r, permit, "https://"+host, ops[0].Header)
 		r.calls.Wait()
+	})
+}
+
+func TestOfLateCallsThatChooseTheNewestGoesFirst(t *testing.T) {
+	op := throttle.Op{Host: host}
+	run(t, withLimit(budget.SlidingWindow(2, 9*sec)), func(r *rig) {
+		for range 2 {
+			r.get(bg, "/")
+			time.Sleep(300 * ms)
+		}
+		var went [3]bool
+		for i := range went {
+			r.calls.Go(func() {
+				ctx, cancel := context.WithTimeout(bg, 10*sec)
+				defer cancel()
+				if _, permit, err := r.AcquireAny(ctx, op, op); err == nil {
+					went[i] = true
+					time.Sleep(sec)
+					permit.Release()
+				}
+			})
+			time.Sleep(300 * ms)
+		}
+		r.calls.Wait()
+		if went != [3]bool{false, true, true} {
+			r.Errorf("of three calls, oldest first, these went: %v", went)
+		}
 	})
 }
