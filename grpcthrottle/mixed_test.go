@@ -83,7 +83,7 @@ func invoke(conn *grpc.ClientConn, req *http.Request) (*http.Response, error) {
 		return nil, context.Canceled
 	case code == codes.DeadlineExceeded:
 		return nil, context.DeadlineExceeded
-	case code == codes.Unavailable:
+	case code == codes.Unavailable && trailer[statusKey] == nil:
 		return nil, mixed.ErrBroken
 	case trailer[statusKey] == nil:
 		return nil, err
@@ -132,6 +132,10 @@ func (g gateway) serve(_ any, stream grpc.ServerStream) error {
 	}
 	seconds, _ := strconv.Atoi(resp.Header.Get("Retry-After")) // zero if it names no wait
 	stream.SetTrailer(metadata.Pairs("grpc-retry-pushback-ms", strconv.Itoa(1000*seconds)))
+	// To an idempotent call, ResourceExhausted with a wait is a throttle even after headers.
+	if resp.StatusCode == http.StatusServiceUnavailable && req.Header["Idempotency-Key"] != nil {
+		return status.Error(codes.Unavailable, string(text))
+	}
 	return status.Error(codes.ResourceExhausted, string(text))
 }
 
