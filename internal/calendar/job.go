@@ -197,11 +197,19 @@ func (j *Job) promise(s *spot, a *Answer) {
 	a.At = a.Turn
 	switch {
 	case s.held() && s.ahead < watchers*s.total:
-		a.At = j.Now + leastNap
+		a.At = s.nextWatch()
 	case t.scout && (s.held() || !s.Guess):
 		a.At = j.Now + max(leastNap, 2*(j.Now-t.since))
 	}
 	a.At = min(max(a.At, t.notBefore), a.Turn)
 	t.series, t.at = l.Series, a.At
 	t.early = a.At < a.Turn
+}
+
+// nextWatch returns when a watcher is to look again. They take turns at even intervals, so
+// that the end of a pause is seen sooner for the same number of runs.
+func (s *spot) nextWatch() instant {
+	phase := time.Duration(s.Key%uint64(leastNap)) + time.Duration(s.ahead/s.total)*leastNap/watchers
+	soonest := s.job.Now + time.Minute // a job that is run a little early must not get the same time again
+	return soonest + leastNap - (soonest-phase)%leastNap
 }
