@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -53,6 +54,10 @@ type Turn struct {
 type JobRun struct {
 	job     *engine.Job
 	receipt *Receipt
+
+	mu    sync.Mutex
+	holds map[*Transport]*engine.Stripe // keep Shutdown waiting, where the job has acted
+	ended bool
 }
 
 // WithJob is [WithRescheduling] for a job that can keep a ticket from one run to the next.
@@ -65,7 +70,7 @@ type JobRun struct {
 func WithJob(ctx context.Context, job Job) (context.Context, *JobRun) {
 	run := &JobRun{job: engine.NewJob(job.Kind, job.Ticket, job.DueAt)}
 	wait := cmp.Or(job.MaxWait, chosenOptions(ctx).MaxWait, defaultJobWait)
-	ctx = with(WithFirstWait(WithRescheduling(ctx), wait), func(o *options) { o.Job = run.job })
+	ctx = with(WithFirstWait(WithRescheduling(ctx), wait), func(o *options) { o.Job, o.run = run.job, run })
 	ctx, run.receipt = WithReceipt(ctx)
 	return ctx, run
 }
@@ -74,7 +79,44 @@ func WithJob(ctx context.Context, job Job) (context.Context, *JobRun) {
 func (r *JobRun) End() Turn {
 	booked := r.receipt.RescheduleAt()
 	at, ticket, wake := r.job.End(!booked.IsZero())
+	r.release()
 	return Turn{At: cmp.Or(at, booked), Ticket: ticket, Wake: wake}
+}
+
+// hold has the Shutdown of c's Transport wait for the job, which can no longer be put off. r may be nil.
+func (r *JobRun) hold(c *call) {
+	if r == nil {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.ended || r.holds[c.transport] != nil {
+		return
+	}
+	if r.holds == nil {
+		r.holds = map[*Transport]*engine.Stripe{}
+	}
+	r.holds[c.transport] = c.counted.Hold()
+}
+
+// isAwaitedBy reports whether t's Shutdown waits for the job, and so takes its calls. r may be nil.
+func (r *JobRun) isAwaitedBy(t *Transport) bool {
+	if r == nil {
+		return false
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.holds[t] != nil
+}
+
+func (r *JobRun) release() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, held := range r.holds {
+		held.Leave()
+	}
+	r.holds = nil
+	r.ended = true
 }
 
 // WithJobCalls says that a job will make n calls like its first, in place of what
@@ -155,6 +197,7 @@ func (c *call) admitted() {
 	watched := c.options.effects != nil || len(c.options.receipts) > 0
 	if watched && !c.idempotent() {
 		c.setEffect(true)
+		c.options.run.hold(c)
 	}
 }
 
@@ -199,7 +242,7 @@ func (c *call) takeTurn() error {
 	case c.options.Job == nil || c.engine.Attempts() > 0:
 		return c.charge()
 	case c.mayComeBack():
-		return c.engine.AdmitForJob(c.engine.ForbiddenHours(), c.chargeForJob)
+		return c.engine.AdmitForJob(c.engine.ForbiddenHours(), c.mayComeBack, c.chargeForJob)
 	}
 	return c.chargeForJob()
 }
@@ -208,6 +251,9 @@ func (c *call) chargeForJob() error {
 	c.engine.AskForJob()
 	err := c.charge()
 	c.engine.EndWaitForJob(err)
+	if err == nil {
+		c.admitted() // before the job's next call asks whether it may come back
+	}
 	return err
 }
 
@@ -335,4 +381,10 @@ func (c *call) endJobCall() {
 			c.book(at)
 		}
 	}
+}
+
+// continuesWork reports whether the call belongs to something that Shutdown waits for:
+// an earlier hop, a permit, or a job that has acted.
+func (c *call) continuesWork() bool {
+	return c.Request.Response != nil || c.options.permit.unspent() || c.options.run.isAwaitedBy(c.transport)
 }

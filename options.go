@@ -36,6 +36,7 @@ type options struct {
 	member   string  // of a pool
 
 	reschedule bool
+	run        *JobRun    // under WithJob
 	effects    *effects   // of the job's run
 	first      *firstWait // if set, it replaces MaxWait until it is over
 	usual      *options   // set in a call's own copy, for as long as first does so
@@ -58,6 +59,7 @@ func (o *options) over(other *options) *options {
 	}
 	merged.effects = cmp.Or(o.effects, other.effects)
 	merged.Job = cmp.Or(o.Job, other.Job)
+	merged.run = cmp.Or(o.run, other.run)
 	merged.JobCalls = cmp.Or(o.JobCalls, other.JobCalls)
 	merged.Amendable = o.Amendable || other.Amendable
 	merged.reschedule = o.reschedule || other.reschedule

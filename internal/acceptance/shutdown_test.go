@@ -111,3 +111,23 @@ func TestShutdownClosesWhenItsContextEnds(t *testing.T) {
 		r.must(r.Shutdown(ctx)) // nothing is left to wait for
 	})
 }
+
+func TestShutdownLetsAJobThatHasActedFinish(t *testing.T) {
+	run(t, withLimit(budget.SlidingWindow(10, sec)), func(r *rig) {
+		wrote, writer := throttle.WithJob(bg, throttle.Job{})
+		read, reader := throttle.WithJob(bg, throttle.Job{})
+		r.wantPasses(wrote, "POST /", 1, 1)
+		r.wantPasses(read, "/", 1, 1)
+		time.AfterFunc(time.Minute, func() {
+			r.wantRefusal(r.get(read, "POST /"), throttle.ErrClosed)
+			r.wantPasses(wrote, "POST /", 2, 2)
+			writer.End()
+		})
+		r.must(r.Shutdown(bg))
+		r.wantBetween("the end of Shutdown", r.elapsed(), time.Minute, time.Minute+sec)
+		r.wantRefusal(r.get(wrote, "POST /"), throttle.ErrClosed)
+		if reader.End().At.IsZero() {
+			r.Error("the job that had only read was not put off")
+		}
+	})
+}

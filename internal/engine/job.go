@@ -66,8 +66,9 @@ func NewJob(name, ticket string, dueAt time.Time) *Job {
 }
 
 // AdmitForJob is for the first attempt of a call whose job can still be put off. It calls
-// admit once it is the job's turn, and there is room for all its calls.
-func (c *Call) AdmitForJob(forbidden []match.Span, admit func() error) error {
+// admit once it is the job's turn, and there is room for all its calls, or once another
+// of them has gone and the job may no longer come back.
+func (c *Call) AdmitForJob(forbidden []match.Span, mayComeBack func() bool, admit func() error) error {
 	j := c.options.Job
 	j.mu.Lock()
 	started, earlier := j.started || j.ended, j.refusal
@@ -84,7 +85,7 @@ func (c *Call) AdmitForJob(forbidden []match.Span, admit func() error) error {
 	started, latest := j.started || j.passed == c.dest, j.refusal
 	stillHeld := latest != nil && c.drawsOn(j.heldBy) && time.Until(bookedTime(j.answer.Turn)) > 0
 	j.mu.Unlock()
-	if started {
+	if started || !mayComeBack() {
 		<-j.turn
 		return admit()
 	}

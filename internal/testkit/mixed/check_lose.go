@@ -99,6 +99,7 @@ var overdue = newCheck(loseNothing, "kept past its longest wait", func(j *judge)
 	for _, c := range j.calls {
 		waited := map[route]time.Duration{} // each hop may wait as long as a call
 		for _, w := range c.waits() {
+			w.from = j.turnCame(w)
 			waited[w.route] += w.length()
 			j.expect(waited[w.route] <= c.maxWait+allowance, c, w.to, "it has waited %v", waited[w.route])
 		}

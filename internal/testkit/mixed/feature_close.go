@@ -56,12 +56,21 @@ func (r *record) cameAfterShutdown(c *call, at instant) bool {
 }
 
 var _ = newReason(throttle.ErrClosed, "closed", func(r *record, w wait) bool {
-	return r.held(w, closed) || r.cameAfterShutdown(w.call, w.call.from)
+	return r.held(w, closed) || r.cameAfterShutdown(w.call, w.call.from) && !r.jobHadActed(w.call, w.call.from-1)
 })
+
+// jobHadActed reports whether the call's job has a ticket, and by then had sent a call that is not idempotent.
+func (r *record) jobHadActed(c *call, by instant) bool {
+	return slices.ContainsFunc(r.calls, func(other *call) bool {
+		sent := len(other.attempts) > 0 && other.attempts[0].from <= by
+		acted := sent && other != c && !other.idempotent()
+		return acted && c.sameRun(other) && c.job.ticketed
+	})
+}
 
 var takenAfterShutdown = newCheck(stayInside, "a new call was taken after Shutdown", func(j *judge) {
 	for _, c := range j.calls {
-		if j.cameAfterShutdown(c, c.from-1) {
+		if j.cameAfterShutdown(c, c.from-1) && !j.jobHadActed(c, c.from) {
 			j.expect(len(c.attempts) == 0, c, c.from, "it was sent")
 		}
 	}

@@ -39,6 +39,8 @@ func (c *call) sameJob(other *call) bool {
 	return c.job != nil && other.job != nil && c.job.job == other.job.job
 }
 
+func (c *call) sameRun(other *call) bool { return c.sameJob(other) && c.job.run == other.job.run }
+
 // Jobs make one or several calls, in turn or at once. Their engine follows the documented
 // recipe, and never retries by itself, so a job runs again only if it is told to.
 var (
@@ -115,10 +117,30 @@ func (r *record) refusedWithItsJob(c *call) bool {
 		return false
 	}
 	return slices.ContainsFunc(r.calls, func(other *call) bool {
-		together := c.sameJob(other) && other.job.run == c.job.run && other.from == c.from
+		together := c.sameRun(other) && other.from == c.from
 		sameReason := other.refusal != nil && other.refusal.reason == c.refusal.reason
 		return together && sameReason && r.founded(other)
 	})
+}
+
+// turnCame returns when the wait became the call's own. The first calls of a job with
+// a ticket ask in turn, so one may have stood behind another that is allowed to wait longer.
+func (r *record) turnCame(w wait) instant {
+	c := w.call
+	if c.job == nil || !c.job.ticketed {
+		return w.from
+	}
+	from := w.from
+	for _, other := range r.calls {
+		together := other != c && c.sameRun(other) && other.from == w.from
+		if !together || other.maxWait <= c.maxWait {
+			continue
+		}
+		if end := other.waits()[0].to; end <= w.to {
+			from = max(from, end)
+		}
+	}
+	return from
 }
 
 func (j *job) drawCalls(run int, d dice) []*call {
