@@ -18,6 +18,7 @@ import (
 	"github.com/throttle/throttle/budget"
 	"github.com/throttle/throttle/internal/testkit/fleettest"
 	"github.com/throttle/throttle/internal/testkit/jobtest"
+	"github.com/throttle/throttle/store"
 	"github.com/throttle/throttle/throttletest"
 )
 
@@ -445,5 +446,54 @@ func TestJobsFinishThroughAnOutageOfTheStore(t *testing.T) {
 		time.AfterFunc(2*time.Minute, func() { f.Store.Set(fleettest.Hanging) })
 		time.AfterFunc(4*time.Minute, func() { f.Store.Set(fleettest.Healthy) })
 		f.drain(jobtest.Queue{Jobs: 600, Work: f.onePost}, 13*time.Minute, 5)
+	})
+}
+
+func TestJobIsNotPutOffOnceACallThatBeganWithItHasActed(t *testing.T) {
+	const other = "other.example"
+	cfg := withLimit(budget.SlidingWindow(2, time.Minute))
+	cfg.Destinations = append(cfg.Destinations, throttle.Destination{Host: other})
+	run(t, cfg, func(r *rig) {
+		r.wantPasses(bg, "/", 2, 2)
+		r.must(r.Pause(bg, throttle.Budget{Host: other}, sec))
+		ctx, job := throttle.WithJob(bg, throttle.Job{})
+		defer job.End()
+		ctx = throttle.WithJobCalls(ctx, 2)
+		first, second := r.begin(ctx, "POST https://"+other+"/"), r.begin(ctx, "POST /")
+		r.calls.Wait()
+		if first.status != http.StatusOK || second.status != http.StatusOK {
+			r.Errorf("the calls got %+v and %+v", first, second)
+		}
+	})
+}
+
+// A strainedStore is slow, and fails the exchanges that keep the jobs' lines.
+type strainedStore struct{ store.Store }
+
+func (s strainedStore) Exchange(ctx context.Context, b *store.Batch) (store.Answer, error) {
+	time.Sleep(100 * ms)
+	if len(b.Notes) > 0 {
+		return store.Answer{}, errors.New("too busy")
+	}
+	return s.Store.Exchange(ctx, b)
+}
+
+func TestJobsDoNotWaitInTurnForAStoreThatHasFailedThem(t *testing.T) {
+	fleettest.Run(t, fleettest.InMemory, func(f *fleettest.Fleet) {
+		cfg := fleettest.Limited(budget.SlidingWindow(1, time.Hour))
+		cfg.Store = strainedStore{f.Store}
+		f.Join(1, cfg)
+		f.Must(f.Get(bg, 0, "/"))
+		var jobs sync.WaitGroup
+		for range 50 {
+			jobs.Go(func() {
+				ctx, job := throttle.WithJob(bg, throttle.Job{})
+				err := f.Get(ctx, 0, "/")
+				if took := time.Since(f.Start); job.End().At.IsZero() || took > 2*sec {
+					f.Errorf("a job ended after %v, with %v", took, err)
+				}
+			})
+		}
+		jobs.Wait()
 	})
 }

@@ -119,6 +119,7 @@ func book(r *Request, p *pages) instant {
 	// a calendar that nobody adds to lapses: its jobs were probably deleted, and would hold up new ones.
 	keep := time.Hour
 	for i := range r.Needs {
+		r.Needs[i].shared = p.shared
 		calendars[i] = p.calendar(r.Needs[i].Key, r.Now)
 		keep = min(max(keep, 2*r.Needs[i].Limit.Period(), r.Needs[i].refill(3*overbookAfter*r.Needs[i].Units)), longestKeep)
 	}

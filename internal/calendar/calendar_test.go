@@ -13,7 +13,7 @@ const start = 1_900_000_000 * time.Second
 
 // unspent returns a need of one unit, from a budget of which nothing is spent.
 func unspent(limit budget.Limit) Need {
-	return Need{Key: 1, Limit: limit, Units: 1, Room: limit.Size(), Look: func(amounts []int64) Reading {
+	return Need{Key: 1, Limit: limit, Units: 1, Room: limit.Size(), Look: func(amounts []int64, _ bool) Reading {
 		return Reading{Left: limit.Size(), FreeAt: make([]instant, len(amounts))}
 	}}
 }

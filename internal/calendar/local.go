@@ -15,11 +15,7 @@ const maxLocal = 10_000
 
 // Local keeps calendars and lines in memory. Its zero value is ready, and safe for concurrent use.
 type Local struct {
-	// busy is the lock. Its holder may be reading a budget from a store, and a test's
-	// clock stands still while a goroutine waits for a mutex.
-	busy     chan struct{}
-	makeBusy sync.Once
-
+	mu       sync.Mutex
 	pages    map[uint64]page
 	keptTill instant
 	timer    *time.Timer // drops them all at keptTill
@@ -40,16 +36,9 @@ func (l *Local) Ask(j *Job) (a Answer) {
 // Tell applies news.
 func (l *Local) Tell(n News) { l.work(n.when(), n.apply) }
 
-func (l *Local) lock() {
-	l.makeBusy.Do(func() { l.busy = make(chan struct{}, 1) })
-	l.busy <- struct{}{}
-}
-
-func (l *Local) unlock() { <-l.busy }
-
 func (l *Local) work(now instant, do func(*pages)) {
-	l.lock()
-	defer l.unlock()
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	if l.pages == nil {
 		l.pages = map[uint64]page{}
 	}
@@ -91,8 +80,8 @@ func (l *Local) thin() {
 
 // Clear forgets every booking and every place.
 func (l *Local) Clear() {
-	l.lock()
-	defer l.unlock()
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	if l.timer != nil {
 		l.timer.Stop()
 	}

@@ -37,9 +37,11 @@ type Need struct {
 	// burst, and ever faster once they would be booked far ahead.
 	Guess bool
 
-	// Look reads the real budget. It is called only when that matters.
-	Look func(amounts []int64) Reading
+	// Look reads the real budget. It is called only when that matters. Unless the
+	// pages are shared it must not wait for a store, since [Local] holds its lock.
+	Look func(amounts []int64, shared bool) Reading
 
+	shared  bool // it is being booked in shared pages
 	reading *Reading
 }
 
@@ -167,7 +169,7 @@ func (n *Need) allMarks() []int64 {
 // look asks about the real budget, once.
 func (n *Need) look(amounts []int64) *Reading {
 	if n.reading == nil {
-		n.reading = new(n.Look(amounts))
+		n.reading = new(n.Look(amounts, n.shared))
 	}
 	return n.reading
 }

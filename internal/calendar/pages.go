@@ -34,6 +34,7 @@ type News interface {
 
 // pages are those that some work can use.
 type pages struct {
+	shared    bool // they are a store's
 	byKey     map[uint64]page
 	saved     map[uint64][]byte // what a store was last seen to have
 	clearedAt instant
@@ -87,7 +88,7 @@ func (p *pages) read(n *Need) *Reading {
 		p.readings = map[uint64]*Reading{}
 	}
 	if p.readings[n.Key] == nil {
-		p.readings[n.Key] = new(n.Look(n.amounts()))
+		p.readings[n.Key] = new(n.Look(n.amounts(), p.shared))
 	}
 	return p.readings[n.Key]
 }

@@ -170,7 +170,7 @@ func valueAfter(note store.Note) []byte {
 
 // draft does the batch on the notes as last seen, and returns those that it used.
 func (s *Shared) draft(ctx context.Context, batch []*task, readings map[uint64]*Reading) []store.Note {
-	p := pages{byKey: map[uint64]page{}, saved: s.seen, readings: readings}
+	p := pages{shared: true, byKey: map[uint64]page{}, saved: s.seen, readings: readings}
 	p.clearedAt = instant(wire.NewNumberReader(s.seen[clearedKey]).Next())
 	for _, t := range batch {
 		if ctx.Err() == nil { // or each reading would wait for the store in turn

@@ -28,10 +28,13 @@ func (b realBudget) grain() time.Duration {
 	return time.Duration(stored.Rounding(&b.limit, b.limit.Period())) * time.Microsecond
 }
 
-// read is a calendar.Need's Look. It asks the store, if there is one and it answers.
-func (b realBudget) read(amounts []int64) calendar.Reading {
+// read is a calendar.Need's Look. For shared pages it asks the store, if that answers.
+func (b realBudget) read(amounts []int64, shared bool) calendar.Reading {
 	d := b.dest
-	results := b.peek(amounts)
+	var results []*store.Result
+	if shared {
+		results = b.peek(amounts)
+	}
 	now := d.lock()
 	defer d.unlock()
 	wall := func(at Instant) Instant { return Instant(d.clock.timeOf(at).UnixNano()) }
