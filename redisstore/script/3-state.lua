@@ -50,12 +50,20 @@ local function append(k, ends, units)
   logged[k] = logged[k] + units
 end
 
+-- dropExpiredPeers returns when the last of the others expires, or 0.
 local function dropExpiredPeers(b)
+  local last = 0
   for _, list in ipairs(b[PEERS]) do
     for i = #list, 1, -1 do
-      if list[i][EXPIRY] <= now then remove(list, i) end
+      local expiry = list[i][EXPIRY]
+      if expiry <= now then
+        remove(list, i)
+      elseif expiry > last then
+        last = expiry
+      end
     end
   end
+  return last
 end
 
 -- ownHolding returns this replica's entry among the holders of slots, which it joins if need be.
@@ -129,12 +137,9 @@ local function save(k)
     end
   end
   if b[PEERS] ~= 0 then
-    dropExpiredPeers(b)
-    local any = false
-    for _, list in ipairs(b[PEERS]) do
-      for _, peer in ipairs(list) do any, ends = true, max(ends, peer[EXPIRY]) end
-    end
-    if not any then b[PEERS] = 0 end
+    local last = dropExpiredPeers(b)
+    if last == 0 then b[PEERS] = 0 end
+    ends = max(ends, last)
   end
   local life = max(ends, now, b[PAUSED_UNTIL]) - now
   local seconds = life < LONGEST_LIFE and (life - life % 1e6) / 1e6 + 2 or LONGEST_LIFE / 1e6
