@@ -221,6 +221,9 @@ func ForHost(host string, limits ...budget.Limit) Config {
 	return Config{Destinations: []Destination{d}}
 }
 
+// Flat returns a [Rule.Cost] of n for every call.
+func Flat(n int64) func(*Call) int64 { return func(*Call) int64 { return n } }
+
 // WithLimit returns a copy of d in which the named rule has the given limit on
 // every plan, whatever the provider's headers say. It changes one figure of a
 // profile. If d has no such rule, [New] reports it.

@@ -78,6 +78,9 @@ func exportPaused(n engine.PauseCounts) Paused {
 	return Paused{Configured: n[engine.Configured], Stated: n[engine.Stated], Guessed: n[engine.Guessed]}
 }
 
+// Total returns their sum.
+func (p Paused) Total() int { return p.Configured + p.Stated + p.Guessed }
+
 // Held counts the waiting calls whose holds have one rule, cause and source. Its Hold
 // lasts as long as any of those, and has a Key only if all of them have that one.
 type Held struct {

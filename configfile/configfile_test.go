@@ -64,7 +64,7 @@ func TestEveryField(t *testing.T) {
 			Alert: throttle.Alert{Spent: 0.8, CallsPerMinute: 5000}},
 		{Name: "posts", Match: []string{"POST /v1/channels/{channel}/messages", "PUT /v1/channels/{channel}/topic"},
 			Per: []throttle.Key{throttle.Tenant(), throttle.PathValue("channel")}, Limit: budget.LeakyBucket(1, time.Second), NotIdempotent: true},
-		{Name: "tokens", Unit: "tokens", Cost: func(*throttle.Call) int64 { return 250 }, CapCost: true, ExtraCost: func(*throttle.Call) int64 { return 500 }, Limit: budget.SlidingCounter(90000, time.Minute), Provisional: true,
+		{Name: "tokens", Unit: "tokens", Cost: throttle.Flat(250), CapCost: true, ExtraCost: throttle.Flat(500), Limit: budget.SlidingCounter(90000, time.Minute), Provisional: true,
 			Alert: throttle.Alert{RunsOut: time.Hour},
 			Per:   []throttle.Key{throttle.FirstOf(throttle.Header("X-Team"), throttle.Query("team"), throttle.BodyField("team.id"), throttle.Host())}},
 		{Name: "night", During: throttle.Between(time.Hour, 6*time.Hour, paris), Limit: budget.OnClock(1000, 24*time.Hour, newYork), Cap: true,

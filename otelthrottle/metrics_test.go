@@ -22,7 +22,7 @@ func TestMetricsFollowTheQueue(t *testing.T) {
 		m := newMeters()
 		rt := m.wrap(throttle.Config{Destinations: []throttle.Destination{{Host: "api.example.com", Rules: []throttle.Rule{
 			{Name: "calls", Limit: budget.SlidingWindow(2, time.Minute)},
-			{Name: "text", Unit: "tokens", Cost: func(*throttle.Call) int64 { return 30 }, Limit: budget.SlidingWindow(1000, time.Hour)},
+			{Name: "text", Unit: "tokens", Cost: throttle.Flat(30), Limit: budget.SlidingWindow(1000, time.Hour)},
 		}}}})
 		var calls sync.WaitGroup
 		for range 3 {

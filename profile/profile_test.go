@@ -19,7 +19,7 @@ const head = "version: 1\nupstream: api.example.com\n"
 var funcs = profile.Funcs{
 	Keys:       map[string]func(*throttle.Call) string{"shard": func(*throttle.Call) string { return "north" }},
 	Conditions: map[string]func(*throttle.Call) bool{"never": func(*throttle.Call) bool { return false }},
-	Costs:      map[string]func(*throttle.Call) int64{"hundred": func(*throttle.Call) int64 { return 100 }},
+	Costs:      map[string]func(*throttle.Call) int64{"hundred": throttle.Flat(100)},
 	Classifiers: map[string]func(*throttle.Reply, throttle.Verdict) throttle.Verdict{
 		"longer": func(_ *throttle.Reply, v throttle.Verdict) throttle.Verdict { v.Wait *= 2; return v },
 	},

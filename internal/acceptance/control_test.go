@@ -202,7 +202,7 @@ func TestPauseFollowsAnUnnamedRule(t *testing.T) {
 		r.must(r.Reload(withRules(first, second)))
 		r.wantPasses(bg, "/a", 1, 1)
 		r.wantPasses(bg, "/b", 1, 0)
-		if rules := r.Stats().Destinations[0].Rules; rules[0].Paused != (throttle.Paused{}) || rules[1].Paused.Configured != 1 {
+		if rules := r.Stats().Destinations[0].Rules; rules[0].Paused.Total() != 0 || rules[1].Paused.Configured != 1 {
 			r.Errorf("%+v", rules)
 		}
 	})

@@ -152,7 +152,7 @@ func TestUsageAllowsForPausesAndQuotas(t *testing.T) {
 					f.Errorf("paused: %+v", got)
 				}
 				time.Sleep(23 * time.Hour)
-				if got := tr.Stats().Destinations[0].Paused; got != (throttle.Paused{}) {
+				if got := tr.Stats().Destinations[0].Paused; got.Total() != 0 {
 					f.Errorf("paused a day later: %+v", got)
 				}
 			})

@@ -166,7 +166,7 @@ func TestCallNeedingTwoContendedBudgetsIsNotStarved(t *testing.T) {
 }
 
 func TestCosts(t *testing.T) {
-	cfg := withRules(rule{Name: "tpm", Unit: "Tokens", Cost: func(*throttle.Call) int64 { return 10 }, Limit: budget.TokenBucket(10, sec, 100)})
+	cfg := withRules(rule{Name: "tpm", Unit: "Tokens", Cost: throttle.Flat(10), Limit: budget.TokenBucket(10, sec, 100)})
 	run(t, cfg, func(r *rig) {
 		r.wantRefusal(r.get(tokens(101), "/"), throttle.ErrCostTooHigh)
 		if o := r.get(tokens(-1), "/"); o.err == nil || !strings.Contains(o.err.Error(), "negative") {

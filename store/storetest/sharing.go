@@ -80,7 +80,7 @@ func (s suite) keysAndAllOrNone(t *testing.T) {
 func (s suite) costsAreCorrected(t *testing.T) {
 	for _, limit := range []budget.Limit{budget.SlidingWindow(1000, time.Hour), budget.TokenBucket(1, time.Hour, 1000)} {
 		s.likeOneProcess(t, func(f *fleettest.Fleet) {
-			f.Join(2, fleettest.Rules(throttle.Rule{Unit: "tokens", Cost: func(*throttle.Call) int64 { return 100 }, Limit: limit}))
+			f.Join(2, fleettest.Rules(throttle.Rule{Unit: "tokens", Cost: throttle.Flat(100), Limit: limit}))
 			spend := func(estimate, actual int64) {
 				ctx, receipt := throttle.WithReceipt(throttle.WithCost(bg, "tokens", estimate))
 				f.Must(f.Get(ctx, 0, "/"))

@@ -42,7 +42,7 @@ func setup(texts string, roundTrip time.Duration) Setup {
 func configOf(s *Scenario) throttle.Config {
 	d := throttle.Destination{Host: "api.example.com"}
 	for _, r := range s.Rules {
-		d.Rules = append(d.Rules, throttle.Rule{Limit: r.Limit, Cost: func(*throttle.Call) int64 { return r.cost() }, Reserve: r.Reserve})
+		d.Rules = append(d.Rules, throttle.Rule{Limit: r.Limit, Cost: throttle.Flat(r.cost()), Reserve: r.Reserve})
 	}
 	return throttle.Config{
 		Base:         throttletest.New(throttletest.Config{Network: throttletest.Network{Delay: s.RoundTrip / 2}}),
