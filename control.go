@@ -15,6 +15,7 @@ import (
 	"github.com/throttle/throttle/budget"
 	"github.com/throttle/throttle/internal/engine"
 	"github.com/throttle/throttle/internal/match"
+	"github.com/throttle/throttle/internal/pick"
 	"github.com/throttle/throttle/internal/wire"
 )
 
@@ -100,7 +101,8 @@ func (t *Transport) Forget(host string) error {
 // A destination is the engine's state for one host, and the policy that routes to it.
 type destination struct {
 	*engine.Destination
-	policy atomic.Pointer[policy]
+	policy  atomic.Pointer[policy]
+	opLines pick.Lines // of AcquireAny
 }
 
 func (d *destination) enforce(p *policy) { d.Enforce(&p.Policy, func() { d.policy.Store(p) }) }

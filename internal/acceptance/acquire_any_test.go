@@ -163,3 +163,26 @@ func TestOfLateCallsThatChooseTheNewestGoesFirst(t *testing.T) {
 		}
 	})
 }
+
+func TestAcquireAnyIsNotCrowdedOutByAnotherDestination(t *testing.T) {
+	const other = "other.example"
+	cfg := withLimit(budget.SlidingWindow(1, 10*sec))
+	cfg.Destinations = append(cfg.Destinations, throttle.Destination{Host: other, Rules: cfg.Destinations[0].Rules})
+	cfg.MaxQueue = 3
+	run(t, cfg, func(r *rig) {
+		for _, host := range []string{host, other} {
+			for range 1 + cfg.MaxQueue {
+				r.calls.Go(func() {
+					_, permit, err := r.AcquireAny(bg, throttle.Op{Host: host})
+					if err != nil {
+						r.Error(err)
+						return
+					}
+					permit.Release()
+				})
+				time.Sleep(ms)
+			}
+		}
+		r.calls.Wait()
+	})
+}
