@@ -117,10 +117,11 @@ func (c *Call) eachStoreObstacle(i int, now Instant, visit func(obstacle)) {
 		return
 	}
 	deadline, _ := c.deadline(now)
-	o := obstacle{cause: CauseBudget, source: ch.source(), charge: i, until: link.ReadyAt(&stake, deadline > now, now)}
+	ready, ruleEnds := link.ReadyAt(&stake, deadline > now, now), ch.rule.During.End(now)
+	o := obstacle{cause: CauseBudget, source: ch.source(), charge: i, until: min(ready, ruleEnds)}
 	sizeOnItsWay := stake.Unsized && ch.gate.traffic.Flying > 0
 	if !sizeOnItsWay {
-		o.certain = link.Earliest(&stake, now)
+		o.certain = min(link.Earliest(&stake, now), ruleEnds)
 	}
 	if max(o.until, o.certain) <= max(now, paused) {
 		return
@@ -129,7 +130,7 @@ func (c *Call) eachStoreObstacle(i int, now Instant, visit func(obstacle)) {
 	case spent <= now: // other calls are asking it
 		o.cause, o.source = CauseStore, Configured
 	case spent != never && !ch.gate.meter.Limit().CountsInFlight():
-		o.expected = min(spent, ch.rule.During.End(now))
+		o.expected = min(spent, ruleEnds)
 	}
 	visit(o)
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"slices"
 	"time"
 
 	"github.com/throttle/throttle/internal/learn/pause"
@@ -79,13 +80,12 @@ func (c *Call) addInquiries(now Instant) {
 // heardOfPause takes in that a pause in the store has denied the call's claim.
 func (c *Call) heardOfPause(why link.Setback, now Instant) {
 	key := c.stakes[why.Stake].Key
-	inquired := len(c.stakes) > len(c.charges)
 	for i := range c.charges {
 		ch := &c.charges[i]
 		switch key {
 		case ch.key():
 			c.adoptPause(ch, why, now)
-			if inquired { // it has no datedMark, or the store would have named that longer pause
+			if c.inquiredAbout(ch) { // it has no datedMark, or the store would have named that longer pause
 				c.heedPause(ch, now)
 			}
 		case ch.markKey(datedMark):
@@ -94,6 +94,13 @@ func (c *Call) heardOfPause(why link.Setback, now Instant) {
 			c.heedPause(ch, now)
 		}
 	}
+}
+
+// inquiredAbout reports whether the call's claim asked for a mark of the charge's pause.
+func (c *Call) inquiredAbout(ch *charge) bool {
+	return slices.ContainsFunc(c.stakes[len(c.charges):], func(s link.Stake) bool {
+		return s.Key == ch.markKey(datedMark) || s.Key == ch.markKey(recentMark)
+	})
 }
 
 func (c *Call) heedPause(ch *charge, now Instant) {
