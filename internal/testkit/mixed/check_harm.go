@@ -124,7 +124,8 @@ func (r *record) timesOfDrop(w wait) []instant {
 func (r *record) waitingBeside(w wait, t instant) int {
 	waiting := map[*call]bool{}
 	for _, other := range r.everyWait() {
-		sameQueue := other.call.process == w.call.process && other.host == w.host
+		samePool := other.call.entrance == w.call.entrance && w.call.entrance.isPool() // which has one line for all hosts
+		sameQueue := other.call.process == w.call.process && (other.host == w.host || samePool)
 		if sameQueue && other.call != w.call && other.touches(t) {
 			waiting[other.call] = true
 		}

@@ -104,7 +104,7 @@ var overdue = newCheck(loseNothing, "kept past its longest wait", func(j *judge)
 			j.expect(waited[w.route] <= c.maxWait+allowance, c, w.to, "it has waited %v", waited[w.route])
 		}
 		end := c.contextEnd()
-		if c.entrance.Name == "Acquire" { // a Permit has no context to cut short its wait for the store
+		if c.entrance.permits { // a Permit has no context to cut short its wait for the store
 			end += allowance
 		}
 		j.expect(c.to <= end, c, c.to, "its context ended at %v", c.contextEnd())

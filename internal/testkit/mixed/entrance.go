@@ -20,8 +20,11 @@ type Entrance struct {
 
 	direct  bool // the provider runs on the caller's goroutine
 	isHTTP  bool // calls go through the Transport's base, and follow redirects
+	permits bool // the caller holds a Permit
 	chooses bool // a call waits for several ways to go at once
 }
+
+func (e *Entrance) isPool() bool { return e.chooses && e.isHTTP }
 
 // Send makes one call, and closes the request's body. It returns the provider's answer
 // if the caller got that, and the error if it got any other. An answer that came with a
@@ -53,7 +56,7 @@ var viaDo = &Entrance{
 }
 
 var viaAcquire = &Entrance{
-	Name: "Acquire", direct: true,
+	Name: "Acquire", direct: true, permits: true,
 	Open: func(_ *testing.T, tr *throttle.Transport, provider http.RoundTripper) Send {
 		return func(req *http.Request) (*http.Response, error) {
 			return acquire(provider, req, func(op throttle.Op) (*throttle.Permit, error) { return tr.Acquire(req.Context(), op) })

@@ -46,10 +46,18 @@ func (w *world) pauseOnce(d dice) {
 	w.addHold(h)
 }
 
+// unheardFor is how long a busy process may take to hear of a Resume.
+const unheardFor = time.Second
+
 // resume ends a pause through p, or through another process if p has closed meanwhile.
 func (w *world) resume(what throttle.Budget, p *process) {
 	w.note("process %d resumes it", p.number)
 	w.excuse(span{w.now(), w.now() + memory}, resentEarly) // Resume also ends the waits that the provider stated
+	lost := w.storeForgets.length() > 0 && w.storeForgets.overlaps(span{w.now(), w.now() + unheardFor})
+	if lost && w.processCount > 1 {
+		// The others may never hear of it, and then tell the empty store of the pause again.
+		w.excuse(span{w.now(), w.now() + time.Hour}, unfoundedRefusal, staleRefusal, idleWait)
+	}
 	err := p.Resume(w.ctx, what)
 	if errors.Is(err, throttle.ErrClosed) {
 		err = w.processes[(p.number+1)%len(w.processes)].Resume(w.ctx, what)

@@ -34,7 +34,7 @@ var viaPool = &Entrance{
 
 // Its two ops race for the same budgets, of which just one may be charged.
 var viaAcquireAny = &Entrance{
-	Name: "AcquireAny", direct: true, chooses: true,
+	Name: "AcquireAny", direct: true, permits: true, chooses: true,
 	Open: func(_ *testing.T, tr *throttle.Transport, provider http.RoundTripper) Send {
 		return func(req *http.Request) (*http.Response, error) {
 			return acquire(provider, req, func(op throttle.Op) (*throttle.Permit, error) {

@@ -83,10 +83,22 @@ var _ = newFeature("plans", 0.15, func(w *world, d dice) {
 				w.must(p.SetPlan(host, plan))
 			}
 		}
+		// What a bucket has not gained under the small plan is missing until the backlog is over.
+		for w.hasBucket() && w.anyCallWaits() {
+			time.Sleep(time.Second)
+		}
 		// The judge knows only the large plan, which has room where the small one has none.
 		w.excuse(span{0, w.now() + w.settlingTime()}, idleWait, unfoundedRefusal)
 	})
 })
+
+func (w *world) hasBucket() bool {
+	return slices.ContainsFunc(w.quotas, func(q *quota) bool { return q.kind == tokenBucket })
+}
+
+func (w *world) anyCallWaits() bool {
+	return slices.ContainsFunc(w.processes, func(p *process) bool { return len(p.Waiters("", 1)) > 0 })
+}
 
 // halved returns a quota that allows half as much in the long run.
 func (q *quota) halved() *quota {

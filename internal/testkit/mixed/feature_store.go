@@ -38,6 +38,7 @@ var _ = newFeature("store", 0.4, func(w *world, d dice) {
 	w.storeDown = append(w.storeDown, felt)
 	w.excuse(felt, idleWait) // a process has only its share
 	if db.failure == losesState {
+		w.storeForgets = db.outage
 		w.excuse(span{felt.from, felt.to + busyTime}, overCap)
 	}
 	if w.processCount > 1 {

@@ -77,6 +77,7 @@ type world struct {
 	maxWait      time.Duration
 	entrances    []*Entrance
 	provider     *provider
+	storeForgets span // an outage from which the store comes back empty
 
 	configHooks  []func(*throttle.Config)
 	callHooks    []func(*call, dice)
