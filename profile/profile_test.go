@@ -323,3 +323,26 @@ rules:
 		t.Errorf("two calls looked the key up %d times", lookUps)
 	}
 }
+
+func TestRulesThatHostsShareFollowEachOnesKeys(t *testing.T) {
+	destinations, err := profile.Parse([]byte(`
+version: 1
+upstreams:
+  - &first
+    name: first
+    url: a.example.com
+    keys: {who: tenant}
+    rules: [{name: calls, per: who, limit: 1/s}]
+  - {<<: *first, name: second, url: b.example.com}
+  - {<<: *first, name: third, url: c.example.com, keys: {who: bearer}}
+`), profile.Funcs{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	destinations[0].Rules[0].Per[0] = throttle.Method()
+	for i, want := range []throttle.Key{throttle.Method(), throttle.Tenant(), throttle.Bearer()} {
+		if got := destinations[i].Rules[0].Per[0]; got.String() != want.String() {
+			t.Errorf("%s is per %v, want %v", destinations[i].Host, got, want)
+		}
+	}
+}

@@ -95,7 +95,7 @@ func (r *response) bytesFor(p *part) int {
 
 // beginsWith reports whether the start of a success may have the field.
 func (r *response) beginsWith(field []string) bool {
-	if strings.HasPrefix(r.Header.Get("Content-Type"), "text/event-stream") {
+	if r.read == 0 && strings.HasPrefix(r.Header.Get("Content-Type"), "text/event-stream") { // which is never read
 		return false
 	}
 	switch body := r.start(successBytes); {

@@ -139,7 +139,8 @@ func (s *jsonScanner) mayMatter(start []byte) bool {
 }
 
 func startsLikeLink(value []byte) bool {
-	return 0 < len(value) && len(value) < maxLink && (value[0] == 'h' || value[0] == 'H')
+	fits := 0 < len(value) && len(value) < maxLink
+	return fits && (value[0] == 'h' || value[0] == 'H')
 }
 
 // endDullString ends a string that has been passed on in pieces.
