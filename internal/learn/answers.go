@@ -67,6 +67,9 @@ func (s *State) Landed(sending Sending, call Call) {
 	}
 }
 
+// ProbeWithdrawn records that a probe was not sent after all, as when a store has turned it away.
+func (s *State) ProbeWithdrawn(sending Sending, call Call) { s.pause.ProbeWithdrawn(sending, call) }
+
 // Refused takes in a throttle, and reports whether it began a pause.
 func (s *State) Refused(now Instant, r Refusal, call Call) (paused bool) {
 	s.wide, r.Wait = r.Scope == Wider, retry.Believed(r.Wait)

@@ -60,6 +60,7 @@ type trial struct {
 	refused int
 	gap     time.Duration // between probes, once the free tests are used up; zero for the first
 	last    Instant
+	before  Instant // what last was until the latest probe
 }
 
 // A turn is when a bound call may go as a probe.
@@ -124,7 +125,17 @@ func (t *trials) gap(like likeness) time.Duration {
 	return firstGap
 }
 
-func (t *trials) sent(now Instant, who Identity) { t.of[t.likeness(who)].last = now }
+func (t *trials) sent(now Instant, who Identity) {
+	tr := &t.of[t.likeness(who)]
+	tr.before, tr.last = tr.last, now
+}
+
+// withdrawn gives back the turn that a probe took at the given time, unless more has happened since.
+func (t *trials) withdrawn(at Instant, who Identity) {
+	if tr := &t.of[t.likeness(who)]; tr.last == at {
+		tr.last = tr.before
+	}
+}
 
 // add takes in a refused call. A probe always counts against its likeness, and
 // lengthens the gap. Calls that were in flight already only use up free tests.

@@ -197,6 +197,13 @@ func (l *Lane) ProbeLanded() {
 	}
 }
 
+// ProbeWithdrawn says that a probe was never sent, so its turn is still to be had.
+func (l *Lane) ProbeWithdrawn(s Sending, call Call) {
+	if l.spell != nil {
+		l.spell.trials.withdrawn(s.At, call.Identity())
+	}
+}
+
 // Passed takes in a call that was not refused, and reports whether it has ended a pause.
 func (l *Lane) Passed(now Instant, s Sending, call Call) (e Ending, ended bool) {
 	if l.excused > 0 && s.At >= l.refusedAt-rounding {

@@ -169,3 +169,20 @@ func TestHearsayBindsOnlyOnceItIsHeeded(t *testing.T) {
 		}
 	}
 }
+
+func TestAProbeThatWasNeverSentKeepsItsTurn(t *testing.T) {
+	r := working()
+	r.Adopt(r.now, Heard{Until: r.now + time.Hour})
+	r.Heed(r.now)
+	r.now += time.Minute
+	c := r.call(1, 1, 1)
+	probe := r.send(c)
+	r.ProbeLanded()
+	if h := r.Hold(r.now, c); h.Until <= r.now {
+		t.Fatalf("the probe has not used a turn: %+v", h)
+	}
+	r.ProbeWithdrawn(probe, c)
+	if h := r.Hold(r.now, c); h.Until > r.now {
+		t.Errorf("the call is held for %v", h.Until-r.now)
+	}
+}
