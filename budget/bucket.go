@@ -71,6 +71,11 @@ func (b *bucketState) readyAt(now Instant, n int64) Instant {
 	if n > 0 && int64(b.atLeast) >= n {
 		return now
 	}
+	return b.refilledAt(now, n)
+}
+
+// refilledAt is readyAt, by the limiter itself.
+func (b *bucketState) refilledAt(now Instant, n int64) Instant {
 	tokens := b.tokens(now)
 	b.atLeast = int32(min(max(tokens, 0), math.MaxInt32))
 	return now + time.Duration(math.Ceil(meter.RefillTime(max(0, float64(n)-tokens), b.limit.Rate())))
@@ -82,8 +87,12 @@ func (b *bucketState) safeAt(now Instant, n int64) Instant {
 	if !b.offTick {
 		return b.readyAt(now, n)
 	}
+	lastTick := b.limit.Rate() * tick.Seconds() // atLeast may include what that has refilled
+	if n > 0 && float64(b.atLeast)-lastTick >= float64(n) {
+		return now
+	}
 	seen := max(now-tick, min(b.drawnAt, now))
-	if at := b.readyAt(seen, n); at > seen {
+	if at := b.refilledAt(seen, n); at > seen {
 		return at + tick
 	}
 	return now

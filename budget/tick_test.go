@@ -63,3 +63,14 @@ func TestMarginForACoarseClockAppliesOnlyWhereNeeded(t *testing.T) {
 		}
 	}
 }
+
+func TestLookingAtABucketDoesNotTakeItsMarginAway(t *testing.T) {
+	m := newMeter(LeakyBucket(3, sec))
+	m.Charge(time.Hour, 1)
+	justFull := time.Hour + 333400*time.Microsecond
+	want := m.ReadyAt(justFull, 1)
+	m.Earliest(justFull, 1)
+	if got := m.ReadyAt(justFull, 1); got != want || got <= justFull {
+		t.Errorf("ready at %v, and after a look at %v; want both the same, and after %v", want, got, justFull)
+	}
+}
