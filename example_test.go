@@ -87,6 +87,7 @@ func ExampleRule() {
 			Cost:  func(c *throttle.Call) int64 { return int64(len(c.Body()) / 4) },
 			Limit: budget.TokenBucket(90_000, time.Minute, 90_000),
 		},
+		{Name: "search", Match: []string{"/search"}, Cost: throttle.Flat(5), Limit: budget.SlidingWindow(100, time.Minute)},
 		{Name: "in-flight", Limit: budget.Concurrent(8)},
 		{Name: "long-polls", Match: []string{"GET /updates"}, Exempt: true},
 	}
@@ -432,6 +433,7 @@ func ExampleWithJob() {
 
 	runJob := func(ctx context.Context, kind, savedTicket string) error {
 		ctx, run := throttle.WithJob(ctx, throttle.Job{Kind: kind, Ticket: savedTicket})
+		defer run.End() // in case of a panic
 		err := work(ctx)
 		turn := run.End()
 		if turn.Wake != "" {

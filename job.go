@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -54,10 +55,18 @@ type Turn struct {
 type JobRun struct {
 	job     *engine.Job
 	receipt *Receipt
+	holds   *jobHolds
+}
 
-	mu    sync.Mutex
-	holds map[*Transport]*engine.Stripe // keep Shutdown waiting, where the job has acted
-	ended bool
+// jobHolds keep Shutdown waiting for a job, on each Transport where it has acted. They
+// end with the job's run or its context, or when the JobRun is dropped.
+type jobHolds struct {
+	ctx context.Context
+
+	mu      sync.Mutex
+	stripes map[*Transport]*engine.Stripe
+	unwatch func() bool // set with the first of them
+	ended   bool
 }
 
 // WithJob is [WithRescheduling] for a job that can keep a ticket from one run to the next.
@@ -68,7 +77,7 @@ type JobRun struct {
 //
 // Do the job's work under the returned context, and then call [JobRun.End].
 func WithJob(ctx context.Context, job Job) (context.Context, *JobRun) {
-	run := &JobRun{job: engine.NewJob(job.Kind, job.Ticket, job.DueAt)}
+	run := &JobRun{job: engine.NewJob(job.Kind, job.Ticket, job.DueAt), holds: &jobHolds{ctx: ctx}}
 	wait := cmp.Or(job.MaxWait, chosenOptions(ctx).MaxWait, defaultJobWait)
 	ctx = with(WithFirstWait(WithRescheduling(ctx), wait), func(o *options) { o.Job, o.run = run.job, run })
 	ctx, run.receipt = WithReceipt(ctx)
@@ -79,7 +88,7 @@ func WithJob(ctx context.Context, job Job) (context.Context, *JobRun) {
 func (r *JobRun) End() Turn {
 	booked := r.receipt.RescheduleAt()
 	at, ticket, wake := r.job.End(!booked.IsZero())
-	r.release()
+	r.holds.release()
 	return Turn{At: cmp.Or(at, booked), Ticket: ticket, Wake: wake}
 }
 
@@ -88,15 +97,18 @@ func (r *JobRun) hold(c *call) {
 	if r == nil {
 		return
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.ended || r.holds[c.transport] != nil {
+	h := r.holds
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.ended || h.stripes[c.transport] != nil {
 		return
 	}
-	if r.holds == nil {
-		r.holds = map[*Transport]*engine.Stripe{}
+	if h.stripes == nil {
+		h.stripes = map[*Transport]*engine.Stripe{}
+		h.unwatch = context.AfterFunc(h.ctx, h.release)
+		runtime.AddCleanup(r, (*jobHolds).release, h)
 	}
-	r.holds[c.transport] = c.counted.Hold()
+	h.stripes[c.transport] = c.counted.Hold()
 }
 
 // isAwaitedBy reports whether t's Shutdown waits for the job, and so takes its calls. r may be nil.
@@ -104,19 +116,22 @@ func (r *JobRun) isAwaitedBy(t *Transport) bool {
 	if r == nil {
 		return false
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.holds[t] != nil
+	r.holds.mu.Lock()
+	defer r.holds.mu.Unlock()
+	return r.holds.stripes[t] != nil
 }
 
-func (r *JobRun) release() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, held := range r.holds {
+func (h *jobHolds) release() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.stripes != nil {
+		h.unwatch()
+	}
+	for _, held := range h.stripes {
 		held.Leave()
 	}
-	r.holds = nil
-	r.ended = true
+	h.stripes = nil
+	h.ended = true
 }
 
 // WithJobCalls says that a job will make n calls like its first, in place of what
