@@ -24,7 +24,7 @@ func (c *call) route() *engine.Refusal {
 	c.destination, c.policy = d, p
 	c.host, c.body.Max = host, p.maxBody
 	c.engine.Route(d.Destination, &p.Policy, host)
-	if p.forEveryCall != nil && !c.options.changeRoute() {
+	if p.forEveryCall != nil && !c.options.affectsRoute() {
 		c.engine.AddForEveryCall(p.forEveryCall)
 		return nil
 	}
@@ -233,6 +233,6 @@ func rulesForEveryCall(p *policy) (rules []*engine.Rule) {
 	return rules
 }
 
-// changeRoute reports whether o has a say in which budgets a call draws on, or for how much,
+// affectsRoute reports whether o has a say in which budgets a call draws on, or for how much,
 // even where no rule looks at the call.
-func (o *options) changeRoute() bool { return len(o.Costs) > 0 || o.plan != "" || o.member != "" }
+func (o *options) affectsRoute() bool { return len(o.Costs) > 0 || o.plan != "" || o.member != "" }

@@ -10,6 +10,7 @@ import (
 	"github.com/throttle/throttle/internal/engine"
 	"github.com/throttle/throttle/internal/httpbody"
 	"github.com/throttle/throttle/internal/httpcall"
+	"github.com/throttle/throttle/internal/wire"
 	"github.com/throttle/throttle/retryafter"
 )
 
@@ -184,11 +185,12 @@ func (r *Reply) classify(v *Verdict) {
 }
 
 func (r *Reply) readQuotas(v *Verdict) {
-	reader := r.quotas
-	if reader == nil { // a test made r
-		reader = new(quotaReader)
+	var quotas []retryafter.Quota
+	if r.from == nil { // a test made r
+		quotas = retryafter.Quotas(r.Header, time.Time{})
+	} else {
+		quotas = r.from.quotaReader.read(r)
 	}
-	quotas := reader.read(r.Header)
 	if len(quotas) == 0 {
 		return
 	}
@@ -201,25 +203,27 @@ func (r *Reply) readQuotas(v *Verdict) {
 // A quotaReader stays with a pooled call, and so sees one response after another.
 type quotaReader struct {
 	retryafter.Reader
-	transport uint64 // with host, whose responses it knows
-	host      string
-	room      [usualQuotas]retryafter.Quota
+	endpoint uint64 // whose quota headers it knows; zero if none
+	room     [usualQuotas]retryafter.Quota
 }
 
-// turnTo readies r for a response to c. What r knows is of one host's successes, so that
-// every header of a failure is looked at.
-func (r *quotaReader) turnTo(c *call, status int) {
-	sameHost := r.transport == c.transport.id && r.host == c.host
-	if !sameHost || status >= http.StatusBadRequest {
-		r.Reset()
-		r.transport, r.host = c.transport.id, c.host
+// read returns quotas that are valid until the next read. It goes by what it knows only
+// for another success of the same endpoint, and otherwise looks at every header.
+func (q *quotaReader) read(r *Reply) []retryafter.Quota {
+	isAlike := q.endpoint != 0 && r.StatusCode < http.StatusBadRequest && q.endpoint == r.from.transportsEndpoint()
+	if !isAlike {
+		q.Reset()
+		q.endpoint = 0
 	}
+	quotas := q.AppendQuotas(q.room[:0], r.Header, time.Time{})
+	if !isAlike && len(quotas) > 0 {
+		q.endpoint = r.from.transportsEndpoint()
+	}
+	return quotas
 }
 
-// read returns quotas that are valid until the next read.
-func (r *quotaReader) read(h http.Header) []retryafter.Quota {
-	return r.AppendQuotas(r.room[:0], h, time.Time{})
-}
+// transportsEndpoint is a hash of the call's endpoint that no other Transport has.
+func (c *call) transportsEndpoint() uint64 { return wire.Mix(c.transport.id, c.Endpoint()) }
 
 func (q Quota) isSpentWindow() bool { return q.Remaining == 0 && q.Reset > 0 && !q.Refills }
 
@@ -233,7 +237,7 @@ type Reply struct {
 
 	response *http.Response
 	body     httpbody.Response
-	quotas   *quotaReader
+	from     *call
 }
 
 // NewReply returns resp as a classifier would see it, for testing one. Its Call

@@ -8,13 +8,13 @@ import (
 // mostRemembered bounds the memory that one odd response leaves a Reader with after the next.
 const mostRemembered = 64
 
-// A Reader reads the quotas in one server's responses, and is quicker at it than
+// A Reader reads the quotas in one endpoint's responses, and is quicker at it than
 // [AppendQuotas]. If a response has the same Date as the last, as many headers, and all
 // the same quota headers, it looks at no others. If only the remaining count of a lone
 // quota has changed, it parses only that.
 //
-// So a further quota whose headers take the place of ordinary ones is found up to a second
-// late. The zero Reader is ready for use. It is not safe for concurrent use.
+// So it can miss a further quota whose headers take the place of as many ordinary ones.
+// The zero Reader is ready for use. It is not safe for concurrent use.
 type Reader struct {
 	headers []header
 	count   int   // of all the headers
@@ -25,7 +25,7 @@ type Reader struct {
 	counter *header
 }
 
-// Reset makes r ready for another server's responses.
+// Reset makes r ready for another endpoint's responses.
 func (r *Reader) Reset() { r.headers = r.headers[:0] }
 
 // AppendQuotas is like the function [AppendQuotas].

@@ -3,6 +3,7 @@ package acceptance
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"testing"
 	"time"
 
@@ -258,5 +259,29 @@ func TestLoneCallerLosesNothingToAMinuteLimitWithNoHint(t *testing.T) {
 			}
 		}
 		r.wantBetween("the calls ended", r.elapsed(), 9*time.Minute, 13*time.Minute)
+	})
+}
+
+func TestAQuotaThatOnlyOneEndpointHasIsAlwaysRead(t *testing.T) {
+	var quotas []int
+	classify := func(reply *throttle.Reply) throttle.Verdict {
+		v := throttle.Classify(reply)
+		quotas = append(quotas, len(v.Quotas))
+		return v
+	}
+	base := roundTripFunc(func(req *http.Request) (*http.Response, error) {
+		third := "Etag"
+		if req.Method == http.MethodPost {
+			third = "X-RateLimit-Remaining-Writes"
+		}
+		return respond(http.StatusOK, "", "Date", "Sat, 01 Jan 2000 00:00:00 GMT", "X-RateLimit-Remaining", "900", third, "9"), nil
+	})
+	run(t, throttle.Config{Base: base, Destinations: []throttle.Destination{{Host: host, Classify: classify}}}, func(r *rig) {
+		for _, target := range []string{"/", "POST /", "POST /", "/", "/", "POST /"} {
+			r.get(bg, target)
+		}
+		if want := []int{1, 2, 2, 1, 1, 2}; !slices.Equal(quotas, want) {
+			t.Errorf("the responses had %v quotas, want %v", quotas, want)
+		}
 	})
 }

@@ -9,6 +9,7 @@ import (
 
 // This file is the one place that says what keeps a call from going. Whether it
 // goes, is refused or steps aside, and what a user is told, all come from eachObstacle.
+// Only a call for which clear.go has ruled out every obstacle skips it.
 
 // An obstacle is one thing in a call's way. A time that is not after now says nothing.
 type obstacle struct {

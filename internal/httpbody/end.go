@@ -18,9 +18,8 @@ const MaxTail = 8 << 10
 // A watchedBody is a response body whose end matters.
 type watchedBody struct {
 	*ending
-	original *http.Response
-	copied   http.Response
-	cleanup  runtime.Cleanup
+	original, copied *http.Response
+	cleanup          runtime.Cleanup
 }
 
 // An ending is the part of a watchedBody that others may refer to, so that a
@@ -39,13 +38,14 @@ type ending struct {
 func WatchEnd(resp *http.Response, done func(), useTail func([]byte)) *http.Response {
 	e := &ending{body: resp.Body, done: done, useTail: useTail}
 	// The base transport may hold on to resp, which must not keep the body alive.
-	b := &watchedBody{ending: e, original: resp, copied: *resp}
-	b.copied.Body = b
+	copied := *resp
+	b := &watchedBody{ending: e, original: resp, copied: &copied}
+	copied.Body = b
 	if conn, ok := resp.Body.(io.Writer); ok && resp.StatusCode == http.StatusSwitchingProtocols {
-		b.copied.Body = upgradedBody{b, conn}
+		copied.Body = upgradedBody{b, conn}
 	}
 	b.cleanup = runtime.AddCleanup(b, (*ending).dropped, e)
-	return &b.copied
+	return &copied
 }
 
 func (b *watchedBody) Read(p []byte) (int, error) {
