@@ -254,6 +254,8 @@ type firstWait struct {
 // takeTurn returns once the attempt has been charged, after its job's turn has come.
 func (c *call) takeTurn() error {
 	switch {
+	case c.options == &noOptions:
+		return c.engine.Admit()
 	case c.options.Job == nil || c.engine.Attempts() > 0:
 		return c.charge()
 	case c.mayComeBack():

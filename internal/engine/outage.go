@@ -73,11 +73,8 @@ func (c *Call) watch() *outage.Watch {
 	return c.dest.watches[c.host]
 }
 
-// countSending takes in an attempt that has been charged here, which in an outage is a probe.
-func (c *Call) countSending(now Instant) {
-	if c.dest.link == nil {
-		c.takeNumber()
-	}
+// countProbe takes in an attempt that has been charged here, which in an outage is a probe.
+func (c *Call) countProbe(now Instant) {
 	if watch := c.watch(); watch != nil && watch.Down(now) {
 		watch.Sent(now, c.endpoint())
 	}

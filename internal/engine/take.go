@@ -32,7 +32,12 @@ func (c *Call) takeUntraced(now Instant) {
 	c.held, c.slots = true, 0
 	c.sentAt, c.fastest = now, 0
 	d.total.Sent++
-	c.countSending(now)
+	if d.link == nil {
+		c.takeNumber()
+	}
+	if len(d.watches) > 0 {
+		c.countProbe(now)
+	}
 	charges := c.charges
 	for i := range charges {
 		ch := &charges[i]
