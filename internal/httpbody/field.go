@@ -8,22 +8,13 @@ import (
 // This file finds one value in a request body: JSON, a URL-encoded form or
 // a multipart form.
 
-// usualCut is the length at which callers stop reading a body by default.
-const usualCut = 1 << 20
-
-// Field returns the value at a dotted path such as "recipient.id" or
+// FieldInStart returns the value at a dotted path such as "recipient.id" or
 // "messages.0.role", or "" if there is none. A JSON string gives its text, null
 // gives "", and any other JSON value is returned as written. In a form, "a.b"
 // also finds the field "a[b]", and b in a field "a" that holds JSON.
 //
-// The body may be cut short, and a value that the cut went through is not
-// returned. A URL-encoded form does not show whether it was cut: Lookup assumes
-// so from 1 MiB up. A caller that knows better uses [FieldInStart].
-func Field(contentType string, body []byte, path string) string {
-	return FieldInStart(contentType, body, len(body) < usualCut, path)
-}
-
-// FieldInStart is [Field] for the start of a body, which may be the whole of it.
+// The body may be cut short, which whole says that it is not. A value that the cut
+// went through is not returned.
 func FieldInStart(contentType string, start []byte, whole bool, path string) string {
 	if path == "" {
 		return ""

@@ -73,7 +73,7 @@ var lookupTests = []struct{ contentType, body, path, want string }{
 
 func TestLookup(t *testing.T) {
 	for _, tt := range lookupTests {
-		if got := httpbody.Field(tt.contentType, []byte(tt.body), tt.path); got != tt.want {
+		if got := field(tt.contentType, []byte(tt.body), tt.path); got != tt.want {
 			t.Errorf("%q in %q: got %q, want %q", tt.path, tt.body, got, tt.want)
 		}
 	}
@@ -98,7 +98,7 @@ func TestBodyCutAtOneMiB(t *testing.T) {
 		partsType: parts("name=to", embedded),
 	} {
 		for path, want := range map[string]string{"to.id": "123", "to.text": "", "to": ""} {
-			if got := httpbody.Field(contentType, []byte(body[:1<<20]), path); got != want {
+			if got := field(contentType, []byte(body[:1<<20]), path); got != want {
 				t.Errorf("%q in %s: got %.20q, want %q", path, contentType, got, want)
 			}
 		}
@@ -108,10 +108,10 @@ func TestBodyCutAtOneMiB(t *testing.T) {
 func TestDeepNestingNeedsNoStack(t *testing.T) {
 	defer debug.SetMaxStack(debug.SetMaxStack(1 << 20))
 	open := `{"a":` + strings.Repeat("[", 400_000)
-	if got := httpbody.Field(jsonType, []byte(open), "a.0.0"); got != "" {
+	if got := field(jsonType, []byte(open), "a.0.0"); got != "" {
 		t.Errorf("unclosed: got %.20q", got)
 	}
-	if got := httpbody.Field(jsonType, []byte(open+strings.Repeat("]", 400_000)+`,"b":1}`), "b"); got != "1" {
+	if got := field(jsonType, []byte(open+strings.Repeat("]", 400_000)+`,"b":1}`), "b"); got != "1" {
 		t.Errorf("closed: got %.20q", got)
 	}
 }
@@ -121,7 +121,7 @@ func FuzzCut(f *testing.F) {
 		f.Add(tt.contentType, tt.body, tt.path, uint(len(tt.body)/2))
 	}
 	f.Fuzz(func(t *testing.T, contentType, body, path string, end uint) {
-		whole := httpbody.Field(contentType, []byte(body), path)
+		whole := field(contentType, []byte(body), path)
 		start := body[:end%uint(len(body)+1)]
 		got := httpbody.FieldInStart(contentType, []byte(start), false, path)
 		if json.Valid([]byte(body)) && (body[0] == '{' || body[0] == '[') && got != "" && got != whole {
@@ -149,7 +149,7 @@ func FuzzJSON(f *testing.F) {
 				want = array[i]
 			}
 		}
-		text := httpbody.Field(jsonType, canonical, path)
+		text := field(jsonType, canonical, path)
 		var got any = text
 		if _, isString := want.(string); !isString {
 			got = nil
@@ -173,16 +173,13 @@ func BenchmarkField(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
-				httpbody.Field(c[0], body, "to.id")
+				field(c[0], body, "to.id")
 			}
 		})
 	}
 }
 
-func ExampleField() {
-	fmt.Println(httpbody.Field("application/json", []byte(`{"recipient":{"id":42}}`), "recipient.id"))
-	fmt.Println(httpbody.Field("application/x-www-form-urlencoded", []byte("recipient[id]=42"), "recipient.id"))
-	// Output:
-	// 42
-	// 42
+// field reads a body that was cut short if it has the default limit of 1 MiB.
+func field(contentType string, body []byte, path string) string {
+	return httpbody.FieldInStart(contentType, body, len(body) < 1<<20, path)
 }
