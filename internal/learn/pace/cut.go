@@ -13,6 +13,8 @@ const (
 	narrowing = 0.7
 	// leastFirstPace is in calls a second. Fewer passes show the lack of a burst, more than a rate.
 	leastFirstPace = 0.5
+	// A cycle with fewer passes than this may only have waited out what the one before it spent.
+	tooFewToMeasure = 5
 	// recentMargin allows for the error in the spacing of the last few calls.
 	recentMargin = 2
 
@@ -54,6 +56,10 @@ type alarm struct {
 // A bracket is where a limit was found to lie.
 type bracket struct {
 	got, failed float64 // calls a second
+
+	// If its cycle ended with no stall, what passed in it was still spent when the next began.
+	leftSpent float64 // calls
+	span      time.Duration
 
 	// What a cut to it must improve on.
 	share        float64 // of the calls that were refused
@@ -131,7 +137,14 @@ func times(factor float64, d time.Duration) time.Duration { return seconds(facto
 // bracketOf measures a cycle that lasted for span, and sent calls for busy of that.
 func (p *Pacer) bracketOf(a alarm, span, busy time.Duration) bracket {
 	c := &a.cycle
-	b := bracket{got: (c.calls - c.refused) / span.Seconds(), share: c.sinceCalm().share()}
+	passed := c.calls - c.refused
+	b := bracket{got: passed / span.Seconds(), span: span, share: c.sinceCalm().share()}
+	if a.stall == 0 {
+		b.leftSpent = passed
+	}
+	if p.cuts > 0 && p.last.leftSpent > 0 && passed < tooFewToMeasure {
+		b.got = max(b.got, (p.last.leftSpent+passed)/(p.last.span+span).Seconds())
+	}
 	if !a.Run {
 		b.got += c.wasted / span.Seconds()
 	}

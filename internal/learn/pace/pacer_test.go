@@ -149,3 +149,17 @@ func TestRampDoubles(t *testing.T) {
 		t.Errorf("four times as many may fly after %v", at-start)
 	}
 }
+
+func TestACycleThatOnlyWaitedOutTheLastSetsNoLowPace(t *testing.T) {
+	// Of ten a second, twenty pass in two bursts. The first alarm comes as the second burst ends.
+	var p Pacer
+	p.cycle.began = start + time.Second
+	p.cut(p.cycle.began, alarm{cycle: cycle{tally: tally{40, 20}, began: start}})
+
+	waited := cycle{tally: tally{31, 30}, began: p.cycle.began, stalled: time.Second, failedAt: 20, spacing: 0.05}
+	p.cycle.began += time.Second
+	p.cut(p.cycle.began, alarm{cycle: waited, stall: time.Second, held: true})
+	if rate := p.Rate(p.cycle.began); rate < 8 || rate > 16 {
+		t.Errorf("the pace is %.1f calls a second, want about 10", rate)
+	}
+}
