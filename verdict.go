@@ -164,9 +164,6 @@ func Classify(r *Reply) (v Verdict) {
 	return v
 }
 
-// usualQuotas is the number of a response's quotas that are read without allocating.
-const usualQuotas = 4
-
 // classify fills in a verdict that is zero, but may have room for its Quotas.
 func (r *Reply) classify(v *Verdict) {
 	if len(r.Header) > 0 {
@@ -204,7 +201,7 @@ func (r *Reply) readQuotas(v *Verdict) {
 type quotaReader struct {
 	retryafter.Reader
 	endpoint uint64 // whose quota headers it knows; zero if none
-	room     [usualQuotas]retryafter.Quota
+	room     []retryafter.Quota
 }
 
 // read returns quotas that are valid until the next read. It goes by what it knows only
@@ -215,11 +212,11 @@ func (q *quotaReader) read(r *Reply) []retryafter.Quota {
 		q.Reset()
 		q.endpoint = 0
 	}
-	quotas := q.AppendQuotas(q.room[:0], r.Header, time.Time{})
-	if !isAlike && len(quotas) > 0 {
+	q.room = q.AppendQuotas(q.room[:0], r.Header, time.Time{})
+	if !isAlike && len(q.room) > 0 {
 		q.endpoint = r.from.transportsEndpoint()
 	}
-	return quotas
+	return q.room
 }
 
 // transportsEndpoint is a hash of the call's endpoint that no other Transport has.
