@@ -8,7 +8,7 @@ import (
 )
 
 // This file is the one place that says what keeps a call from going. Whether it
-// goes, is refused or steps aside, and what a user is told, all come from eachObstacle.
+// goes, is refused or steps aside, and what a user is told, all come from one walk.
 // Only a call for which clear.go has ruled out every obstacle skips it.
 
 // An obstacle is one thing in a call's way. A time that is not after now says nothing.
@@ -21,8 +21,9 @@ type obstacle struct {
 	certain  Instant // the call cannot go sooner whatever happens, and may be refused for that
 	expected Instant // when it is likely to end
 
-	own   bool // it does not hold the calls behind this one
-	guess bool // a call that can wait no longer may go against it
+	own     bool // it does not hold the calls behind this one
+	guess   bool // a call that can wait no longer may go against it
+	isMeter bool // it is the gate's own meter
 }
 
 // wall returns an obstacle whose end is known.
@@ -36,6 +37,17 @@ var noneAhead queue.Backlog
 // eachObstacle visits what is in the call's way at its ith gate, behind the given
 // calls. It visits nothing for a call that is free to go.
 func (c *Call) eachObstacle(i int, ahead queue.Backlog, now Instant, visit func(obstacle)) {
+	c.walk(i, ahead, now, func(o obstacle) {
+		if o.isMeter {
+			c.estimateEnd(&o, ahead, now)
+		}
+		visit(o)
+	})
+}
+
+// walk is eachObstacle for those who ask only what holds the call now. It leaves out when
+// the gate's own meter is certain or expected to have room, which is dear to work out.
+func (c *Call) walk(i int, ahead queue.Backlog, now Instant, visit func(obstacle)) {
 	ch := &c.charges[i]
 	if now < c.dest.operatorPausesEnd {
 		if end := c.pausedAt(i); end > now {
@@ -54,7 +66,8 @@ func (c *Call) eachObstacle(i int, ahead queue.Backlog, now Instant, visit func(
 	if ch.counts(now) {
 		ready := ch.gate.meter.ReadyAt(now, c.need(ch))
 		if ready > now || ahead.Units > 0 {
-			visit(c.budgetObstacle(i, ready, ahead, now))
+			until := min(ready, ch.rule.During.End(now))
+			visit(obstacle{cause: CauseBudget, source: ch.source(), charge: i, until: until, isMeter: true})
 		}
 		if ch.rule.During.Zone != nil && c.neverFits(ch) { // it was queued before the rule's hours began
 			o := wall(CauseBudget, Configured, i, ch.rule.During.End(now))
@@ -72,14 +85,13 @@ func (c *Call) eachObstacle(i int, ahead queue.Backlog, now Instant, visit func(
 	}
 }
 
-// budgetObstacle describes a budget that has room for the call at ready, if none is ahead.
-func (c *Call) budgetObstacle(i int, ready Instant, ahead queue.Backlog, now Instant) obstacle {
-	ch := &c.charges[i]
+// estimateEnd says when the meter that is in the way has room for the call.
+func (c *Call) estimateEnd(o *obstacle, ahead queue.Backlog, now Instant) {
+	ch := &c.charges[o.charge]
 	meter, ruleEnds := &ch.gate.meter, ch.rule.During.End(now)
 	need := c.need(ch)
-	o := obstacle{cause: CauseBudget, source: ch.source(), charge: i, until: min(ready, ruleEnds)}
 	if meter.Limit().CountsInFlight() {
-		return o
+		return
 	}
 	if ch.unsized() || ch.rule.refunds { // the size or the costs are estimates
 		need = min(need, meter.Limit().Size())
@@ -93,7 +105,6 @@ func (c *Call) budgetObstacle(i int, ready Instant, ahead queue.Backlog, now Ins
 	default:
 		o.certain = min(meter.Earliest(now, need+ahead.SureUnits), ruleEnds)
 	}
-	return o
 }
 
 // restObstacle is the wait that a throttle has left this one call with.
