@@ -186,7 +186,7 @@ func (r *Reply) readQuotas(v *Verdict) {
 	if r.from == nil { // a test made r
 		quotas = retryafter.Quotas(r.Header, time.Time{})
 	} else {
-		quotas = r.from.quotaReader.read(r)
+		quotas = r.from.readQuotas(r)
 	}
 	if len(quotas) == 0 {
 		return
@@ -204,17 +204,21 @@ type quotaReader struct {
 	room     []retryafter.Quota
 }
 
-// read returns quotas that are valid until the next read. It goes by what it knows only
+// readQuotas returns quotas that are valid until the next read. It goes by what it knows only
 // for another success of the same endpoint, and otherwise looks at every header.
-func (q *quotaReader) read(r *Reply) []retryafter.Quota {
-	isAlike := q.endpoint != 0 && r.StatusCode < http.StatusBadRequest && q.endpoint == r.from.transportsEndpoint()
+func (c *call) readQuotas(r *Reply) []retryafter.Quota {
+	if c.quotaReader == nil {
+		c.quotaReader = new(quotaReader)
+	}
+	q := c.quotaReader
+	isAlike := q.endpoint != 0 && r.StatusCode < http.StatusBadRequest && q.endpoint == c.transportsEndpoint()
 	if !isAlike {
 		q.Reset()
 		q.endpoint = 0
 	}
 	q.room = q.AppendQuotas(q.room[:0], r.Header, time.Time{})
 	if !isAlike && len(q.room) > 0 {
-		q.endpoint = r.from.transportsEndpoint()
+		q.endpoint = c.transportsEndpoint()
 	}
 	return q.room
 }
