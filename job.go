@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -59,7 +58,7 @@ type JobRun struct {
 }
 
 // jobHolds keep Shutdown waiting for a job, on each Transport where it has acted. They
-// end with the job's run or its context, or when the JobRun is dropped.
+// end with the job's run, or its context.
 type jobHolds struct {
 	ctx context.Context
 
@@ -73,7 +72,8 @@ type jobHolds struct {
 // The job's first call goes only when it is the job's turn, and its budgets have room for
 // all the calls that it will make. Old jobs go before new ones, and tenants take turns.
 // A job that could never have that room before the context's deadline is refused with
-// [ErrCostTooHigh].
+// [ErrCostTooHigh]. Calls that begin before the job has started ask one after another, so
+// one may wait for as long as those before it may, whatever its own [WithMaxWait].
 //
 // Do the job's work under the returned context, and then call [JobRun.End].
 func WithJob(ctx context.Context, job Job) (context.Context, *JobRun) {
@@ -106,7 +106,6 @@ func (r *JobRun) hold(c *call) {
 	if h.stripes == nil {
 		h.stripes = map[*Transport]*engine.Stripe{}
 		h.unwatch = context.AfterFunc(h.ctx, h.release)
-		runtime.AddCleanup(r, (*jobHolds).release, h)
 	}
 	h.stripes[c.transport] = c.counted.Hold()
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"runtime"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -143,26 +142,4 @@ func TestShutdownWaitsForNoJobWhoseContextHasEnded(t *testing.T) {
 		r.must(r.Shutdown(bg))
 		r.wantBetween("the end of Shutdown", r.elapsed(), time.Minute, time.Minute+sec)
 	})
-}
-
-func TestShutdownWaitsForNoJobThatWasDropped(t *testing.T) {
-	cfg := withLimit(budget.SlidingWindow(10, sec))
-	cfg.Base = roundTripFunc(func(*http.Request) (*http.Response, error) { return respond(http.StatusOK, ""), nil })
-	tr, _ := throttle.New(cfg)
-	func() {
-		ctx, _ := throttle.WithJob(bg, throttle.Job{})
-		resp, err := tr.RoundTrip(request(ctx, "POST /", nil))
-		if err != nil {
-			t.Fatal(err)
-		}
-		resp.Body.Close()
-	}()
-	for range 3 { // a pooled call may refer to the job until the second
-		runtime.GC()
-	}
-	ctx, cancel := context.WithTimeout(bg, time.Minute)
-	defer cancel()
-	if err := tr.Shutdown(ctx); err != nil {
-		t.Error(err)
-	}
 }
