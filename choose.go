@@ -35,8 +35,13 @@ func (t *Transport) AcquireAny(ctx context.Context, ops ...Op) (int, *Permit, er
 	if err := c.beginOp(ctx, t, &ops[0]); err != nil {
 		return -1, nil, err
 	}
-	first, _ := t.hosts.Load().Find(c.Request.URL.Host) // whose MaxQueue the call counts against
-	ch := newChooser(c, pick.NewSet(&first.opLines, make([]pick.Member, len(ops))))
+	first, host := t.hosts.Load().Find(c.Request.URL.Host) // whose MaxQueue the call counts against
+	if !first.policy.Load().HostsApart() {
+		host = ""
+	}
+	lines := first.opLines.Open(host)
+	defer first.opLines.Close(host)
+	ch := newChooser(c, pick.NewSet(lines, make([]pick.Member, len(ops))))
 	defer ch.Release()
 	ch.dress = func(as *call, i int, _ *http.Request) error {
 		as.engine.DeadlineIsForWait = true

@@ -102,7 +102,7 @@ func (t *Transport) Forget(host string) error {
 type destination struct {
 	*engine.Destination
 	policy  atomic.Pointer[policy]
-	opLines pick.Lines // of AcquireAny
+	opLines pick.HostLines // of AcquireAny
 }
 
 func (d *destination) enforce(p *policy) { d.Enforce(&p.Policy, func() { d.policy.Store(p) }) }

@@ -171,18 +171,34 @@ func TestAcquireAnyIsNotCrowdedOutByAnotherDestination(t *testing.T) {
 	cfg.MaxQueue = 3
 	run(t, cfg, func(r *rig) {
 		for _, host := range []string{host, other} {
-			for range 1 + cfg.MaxQueue {
-				r.calls.Go(func() {
-					_, permit, err := r.AcquireAny(bg, throttle.Op{Host: host})
-					if err != nil {
-						r.Error(err)
-						return
-					}
-					permit.Release()
-				})
-				time.Sleep(ms)
-			}
+			r.acquireAnyUntilFull(host, cfg.MaxQueue)
 		}
 		r.calls.Wait()
 	})
+}
+
+func TestAcquireAnyIsNotCrowdedOutByAnotherHostOfAWildcard(t *testing.T) {
+	perHost := rule{Per: []throttle.Key{throttle.Host()}, Limit: budget.SlidingWindow(1, 10*sec)}
+	cfg := throttle.Config{MaxQueue: 3, Destinations: []throttle.Destination{{Host: "*.example.com", Rules: []rule{perHost}}}}
+	run(t, cfg, func(r *rig) {
+		for _, host := range []string{"a.example.com", "b.example.com"} {
+			r.acquireAnyUntilFull(host, cfg.MaxQueue)
+		}
+		r.calls.Wait()
+	})
+}
+
+// acquireAnyUntilFull starts one call that goes, and as many as may wait. None may be refused.
+func (r *rig) acquireAnyUntilFull(host string, maxQueue int) {
+	for range 1 + maxQueue {
+		r.calls.Go(func() {
+			_, permit, err := r.AcquireAny(bg, throttle.Op{Host: host})
+			if err != nil {
+				r.Error(err)
+				return
+			}
+			permit.Release()
+		})
+		time.Sleep(ms)
+	}
 }

@@ -44,6 +44,9 @@ type Policy struct {
 	pricing       pricing
 }
 
+// HostsApart reports whether the calls go to many hosts that share no budget, and so no queue.
+func (p *Policy) HostsApart() bool { return p.hostsApart }
+
 // Rule is one limit on one plan.
 type Rule struct {
 	Name string
