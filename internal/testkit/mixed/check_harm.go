@@ -64,7 +64,10 @@ var staleRefusal = newCheck(doNoHarm, "refused for another route's old throttle"
 		w := c.lastWait()
 		stated := func(a *attempt) bool { return a.host == w.host && span{a.to, a.to + a.wait}.has(w.to) }
 		concerns := func(a *attempt) bool { return stated(a) && (a.route == w.route || w.to < a.to+memory) }
-		if slices.ContainsFunc(all, stated) && !slices.ContainsFunc(all, concerns) {
+		justRefused := func(a *attempt) bool {
+			return a.route == w.route && !a.healthy() && span{a.to, a.to + memory}.has(w.to)
+		}
+		if slices.ContainsFunc(all, stated) && !slices.ContainsFunc(all, concerns) && !slices.ContainsFunc(all, justRefused) {
 			j.expect(!c.refusedFor(throttle.ErrWaitTooLong) || j.ruledOut(w), c, c.to, "no call like it was throttled")
 		}
 	}
