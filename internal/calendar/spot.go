@@ -235,7 +235,18 @@ func (s *spot) gap() float64 {
 }
 
 // turn returns when the job should come back, as far as this budget goes.
-func (s *spot) turn() instant { return s.timeOf(s.ahead + s.line.owed() + s.first()) }
+func (s *spot) turn() instant {
+	owed := s.line.owed()
+	// A call that was owed is counted twice for a moment. Coming a window too soon
+	// costs a run, but coming one too late leaves units unused.
+	if s.windowed() && s.ahead >= s.Room/2 {
+		owed -= min(owed, s.Room/doubtfulPart)
+	}
+	return s.timeOf(s.ahead + owed + s.first())
+}
+
+// One part in doubtfulPart of a window may have been counted twice.
+const doubtfulPart = 10
 
 // justMissed reports whether the job may yet get into a window that has room for it. A call
 // that was owed is counted twice for a moment, and those before it may never come.
@@ -245,7 +256,8 @@ func (s *spot) justMissed() bool {
 	if j.Refused || !s.windowed() {
 		return false
 	}
-	return atFront && s.hasRoom(0, j.By)
+	fitsButForDebts := s.line.owed() > 0 && s.hasRoom(s.ahead, j.By)
+	return fitsButForDebts || atFront && s.hasRoom(0, j.By)
 }
 
 // rejoinAtHead puts a job that was passed behind only those that were passed before it.
