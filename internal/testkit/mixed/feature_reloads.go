@@ -84,7 +84,8 @@ var _ = newFeature("plans", 0.15, func(w *world, d dice) {
 			}
 		}
 		// What a bucket has not gained under the small plan is missing until the backlog is over.
-		for w.hasBucket() && w.anyCallWaits() {
+		// The first look comes after a sleep, since SetPlan takes the calls out of the queue for an instant.
+		for backlog := w.hasBucket(); backlog; backlog = w.anyCallWaits() {
 			time.Sleep(time.Second)
 		}
 		// The judge knows only the large plan, which has room where the small one has none.
