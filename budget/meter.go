@@ -108,7 +108,7 @@ func (m *Meter) Earliest(now Instant, n int64) Instant {
 	l := m.limit
 	switch l.primitive {
 	case Bucket:
-		at := m.bucket.readyAt(now, n+m.held)
+		at := m.bucket.safeAt(now, n+m.held)
 		if len(m.holds) > 0 && m.bucket.tokens(now) >= float64(l.size) {
 			at -= now - m.holds[0].taken // it may have been refilling since then
 		}

@@ -74,3 +74,15 @@ func TestLookingAtABucketDoesNotTakeItsMarginAway(t *testing.T) {
 		t.Errorf("ready at %v, and after a look at %v; want both the same, and after %v", want, got, justFull)
 	}
 }
+
+// A refusal's RetryAt comes from Earliest, and a caller who keeps to it must not be refused again.
+func TestBucketIsReadyAtItsEarliest(t *testing.T) {
+	for _, limit := range []Limit{LeakyBucket(14, 4*sec), TokenBucket(3, 4*sec, 3), TokenBucket(50, sec, 10)} {
+		m := newMeter(limit)
+		m.Charge(time.Hour, limit.Size())
+		at := m.Earliest(time.Hour, 1)
+		if ready := m.ReadyAt(at, 1); ready != at {
+			t.Errorf("%v: a call that comes at the earliest waits another %v", limit, ready-at)
+		}
+	}
+}
