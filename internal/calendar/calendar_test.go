@@ -102,3 +102,11 @@ func FuzzDecode(f *testing.F) {
 		}
 	})
 }
+
+// A job that will not wait is refused even if it is only a nanosecond early.
+func TestTurnsDoNotDriftAheadOfABucket(t *testing.T) {
+	n := unspent(budget.TokenBucket(3, 4*time.Second, 6))
+	if three := 3 * n.refill(1); three < 4*time.Second {
+		t.Errorf("three turns take %v, and the bucket needs 4s", three)
+	}
+}

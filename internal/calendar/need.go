@@ -1,6 +1,7 @@
 package calendar
 
 import (
+	"math"
 	"time"
 
 	"github.com/throttle/throttle/budget"
@@ -63,7 +64,7 @@ func margin(d time.Duration) time.Duration { return min(d/50, time.Second+d/1000
 
 // refill returns the time that a paced budget takes to gain units.
 func (n *Need) refill(units int64) time.Duration {
-	d := time.Duration(min(float64(units)/n.Limit.Rate()*float64(time.Second), float64(farthest/2)))
+	d := time.Duration(math.Ceil(min(float64(units)/n.Limit.Rate()*float64(time.Second), float64(farthest/2))))
 	if n.burst() && n.Limit.Shape() == budget.Bucket {
 		return d
 	}
