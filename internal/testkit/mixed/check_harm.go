@@ -90,7 +90,7 @@ func (r *record) ruledOut(w wait) bool {
 	if r.storeWasDown(w) {
 		return true // a process then keeps to its share
 	}
-	if r.leavesHeadroom(wait{w.call, w.route, lately}) {
+	if r.leavesHeadroom(wait{w.call, w.route, lately}) || r.reportedSpent(w) {
 		return true
 	}
 	shares := r.sharesOf(w)

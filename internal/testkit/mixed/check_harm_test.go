@@ -67,3 +67,17 @@ func TestHeadroomAccountsOnlyForWhatWasReported(t *testing.T) {
 		}
 	}
 }
+
+func TestSpentQuotaAccountsForARefusalUntilACallPasses(t *testing.T) {
+	r := cleanRecord()
+	r.calls[1].attempts[0].reports = []report{{100, 0, 2 * 60 * sec}}
+	c := r.addCall(60 * sec)
+	c.refused(throttle.ErrWaitTooLong)
+	if !r.founded(c) {
+		t.Error("the report does not account for the refusal")
+	}
+	r.addCall(30*sec).sent(30*sec, accepted)
+	if r.founded(c) {
+		t.Error("the report still accounts for it after a call has passed")
+	}
+}

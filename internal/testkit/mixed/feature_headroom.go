@@ -63,10 +63,7 @@ func (r *record) leavesHeadroom(w wait) bool {
 		return false
 	}
 	shares := r.sharesOf(w)
-	alike := slices.DeleteFunc(r.attempts(), func(a *attempt) bool {
-		sameQuota := a.route == w.route && len(shares) == 0 || drawsOn(shares, a.call, a.route)
-		return a.call.process != w.call.process || !sameQuota
-	})
+	alike := r.reportingTo(w)
 	flying := 0
 	for _, a := range alike {
 		if a.overlaps(w.span) {
@@ -78,6 +75,26 @@ func (r *record) leavesHeadroom(w wait) bool {
 			kept := max(1, int(r.headroom*float64(told.size)))
 			return told.left-flying <= kept && w.overlaps(told.current(a, shares))
 		})
+	})
+}
+
+// reportedSpent reports whether, at the end of the wait, the process had been told that a
+// quota had nothing left, and no call had been sent since. It may be one that no rule states.
+func (r *record) reportedSpent(w wait) bool {
+	shares, alike := r.sharesOf(w), r.reportingTo(w)
+	return slices.ContainsFunc(alike, func(a *attempt) bool {
+		spent := slices.ContainsFunc(a.reports, func(told report) bool { return told.left == 0 && told.current(a, shares).has(w.to) })
+		tested := slices.ContainsFunc(alike, func(later *attempt) bool { return later != a && span{a.to, w.to}.has(later.from) })
+		return spent && !tested
+	})
+}
+
+// reportingTo returns the attempts whose answers tell the waiting call's process of its quotas.
+func (r *record) reportingTo(w wait) []*attempt {
+	shares := r.sharesOf(w)
+	return slices.DeleteFunc(r.attempts(), func(a *attempt) bool {
+		sameQuota := a.route == w.route && len(shares) == 0 || drawsOn(shares, a.call, a.route)
+		return a.call.process != w.call.process || !sameQuota
 	})
 }
 
