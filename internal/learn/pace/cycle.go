@@ -29,6 +29,9 @@ type cycle struct {
 	stalls  float64       // the long ones
 	wasted  float64       // throttles that are no evidence, but took up a turn
 
+	spentAt  Instant // when the first throttle came
+	refilled float64 // calls that were sent after that, and passed
+
 	excess, peak float64 // throttles beyond the noise: now, and at most during this stall
 	calm         tally   // as it was when there last were none
 	beforeStall  tally   // as it was when the last stall began

@@ -154,6 +154,7 @@ func (p *Pacer) Refused(now, sentAt Instant, evidence bool) {
 	if sentAt < c.began {
 		return
 	}
+	c.spentAt = cmp.Or(c.spentAt, now)
 	if c.stalledAt == 0 {
 		c.stalledAt, c.beforeStall = now, c.tally
 	}
@@ -185,6 +186,9 @@ func (p *Pacer) Passed(sentAt Instant) (endsStall bool) {
 	c := &p.cycle
 	if c.began != 0 && sentAt >= c.began {
 		p.count(sentAt, 0)
+	}
+	if c.spentAt != 0 && sentAt >= c.spentAt {
+		c.refilled++
 	}
 	return c.stalledAt != 0 && sentAt >= c.stalledAt
 }

@@ -129,6 +129,49 @@ func TestASpentBurstIsNoSignOfRivals(t *testing.T) {
 	}
 }
 
+func TestAFallFromWhatPassedAfterAThrottleIsASignOfRivals(t *testing.T) {
+	var p Pacer
+	p.Start(start, 0)
+	p.Refused(start, start, true)
+	for i := range time.Duration(4) { // one a second gets through
+		p.Passed(start + i*time.Second)
+	}
+	var c contest
+	c.add(start+4*time.Second, &p.cycle, false)
+	losing := false
+	for i := range time.Duration(2) { // and then a quarter of that
+		began := start + 4*time.Second + i*20*time.Second
+		c.asked += 40
+		losing = c.add(began+20*time.Second, &cycle{tally: tally{10, 5}, began: began}, true)
+	}
+	if !losing {
+		t.Errorf("it yields: %+v", c)
+	}
+}
+
+func TestALongContestNeedsLessOfAFall(t *testing.T) {
+	c := contest{since: start, most: 1}
+	for i, want := range []bool{false, false, false, true} { // 0.65 a second get through each time
+		began := start + time.Duration(i)*20*time.Second
+		c.asked += 40
+		losing := c.add(began+20*time.Second, &cycle{tally: tally{20, 7}, began: began}, true)
+		if losing != want {
+			t.Errorf("after %d cuts, losing is %v", i+1, losing)
+		}
+	}
+}
+
+func TestOnlyALongCalmCycleEndsAContest(t *testing.T) {
+	for calls, wantCuts := range map[float64]int{10: 2, tellingCalls: 0} {
+		var c contest
+		c.add(start+20*time.Second, &cycle{tally: tally{20, 10}, began: start}, true)
+		c.add(start+40*time.Second, &cycle{tally: tally{calls, 1}, began: start + 20*time.Second}, true)
+		if c.cuts != wantCuts {
+			t.Errorf("after one throttle in %v calls, %d cuts count as in vain; want %d", calls, c.cuts, wantCuts)
+		}
+	}
+}
+
 func TestCapIsFoundAndOutgrown(t *testing.T) {
 	var c Cap
 	if c.ProbeRefused(5) || !c.ProbeRefused(5) || c.Full(4) || !c.Full(5) {

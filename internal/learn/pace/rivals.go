@@ -16,6 +16,11 @@ const (
 	groundAttempts = 4
 	// for so many times as long as it took to find out.
 	groundTime = 5
+
+	// Each further cut in vain is evidence too, so the share rises by this, up to a limit.
+	fallPerCut, slightestFall = 0.1, 0.7
+	// A cycle with fewer calls than this may draw few throttles by luck.
+	tellingCalls = 40
 )
 
 // A contest is a series of cuts that have not stopped the throttles.
@@ -24,20 +29,28 @@ type contest struct {
 	cuts          int
 	asked, served float64 // calls
 	most          float64 // the calls a second that got through, at best
+	answers       tally
 }
 
 // add takes in a cycle that ended in an alarm, and reports whether the contest is being lost.
 // paced says that the cycle followed a cut.
 func (c *contest) add(now Instant, ended *cycle, paced bool) (losing bool) {
+	span := max(now-ended.began, time.Millisecond)
 	served := ended.calls - ended.refused
-	got := served / max(now-ended.began, time.Millisecond).Seconds()
-	throttled := tally{ended.calls + ended.wasted, ended.refused + ended.wasted}
+	got := served / span.Seconds()
 	if !paced {
-		// What passed may be a burst that was saved up, and the rate that follows is no fall from that.
-		*c = contest{since: now, most: min(got, served/contestTime.Seconds())}
+		// What passed before the first throttle may be a burst that was saved up, and the rate that follows is no fall from that.
+		saved := served - ended.refilled
+		*c = contest{since: now, most: ended.refilled/span.Seconds() + saved/max(span, contestTime).Seconds()}
 		return false
 	}
-	if throttled.share() <= MostStrays {
+	answers := tally{ended.calls + ended.wasted, ended.refused + ended.wasted}
+	c.answers.calls += answers.calls
+	c.answers.refused += answers.refused
+	if answers.calls < tellingCalls {
+		answers = c.answers
+	}
+	if answers.share() <= MostStrays {
 		*c = contest{since: now, most: got}
 		return false
 	}
@@ -45,7 +58,8 @@ func (c *contest) add(now Instant, ended *cycle, paced bool) (losing bool) {
 	c.served += served
 	c.most = max(c.most, got)
 	lasting := c.cuts >= contestCuts && now-c.since >= contestTime
-	return lasting && got <= contestFall*c.most && c.asked > unservedFactor*c.served+unservedCalls
+	fall := min(contestFall+fallPerCut*float64(c.cuts-contestCuts), slightestFall)
+	return lasting && got <= fall*c.most && c.asked > unservedFactor*c.served+unservedCalls
 }
 
 // Asked counts a new call that has to wait.
