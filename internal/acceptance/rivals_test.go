@@ -10,7 +10,7 @@ import (
 	"github.com/throttle/throttle/throttletest"
 )
 
-// Backoff is random, and about one run in 30 gets only 0.6 to 0.75 of plain's share. So the
+// Backoff is random, and about one run in 100 gets under 0.75 of plain's share. So the
 // mean of three is judged.
 func TestLightLoadKeepsItsShareBesideGreedyClients(t *testing.T) {
 	for _, workers := range []int{2, 4, 10} {
@@ -27,4 +27,15 @@ func TestLightLoadKeepsItsShareBesideGreedyClients(t *testing.T) {
 			t.Errorf("beside rivals of %d workers, %d calls succeeded, and %d with a plain client", workers, ours, plain)
 		}
 	}
+}
+
+// After a burst, a plain limit can look like rivals for a while.
+func TestALimitTakenForRivalsIsNotPushedForLong(t *testing.T) {
+	cell := drawn.Named("overload-none").Cells(2027, 40)[34]
+	synctest.Test(t, func(t *testing.T) {
+		r := cell.Run(drawn.Ours)
+		if 2*r.Throttled > r.Succeeded {
+			t.Errorf("%s: %d throttles for %d calls that succeeded", cell.Describe(), r.Throttled, r.Succeeded)
+		}
+	})
 }

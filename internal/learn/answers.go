@@ -73,6 +73,7 @@ func (s *State) ProbeWithdrawn(sending Sending, call Call) { s.pause.ProbeWithdr
 // Refused takes in a throttle, and reports whether it began a pause.
 func (s *State) Refused(now Instant, r Refusal, call Call) (paused bool) {
 	s.wide, r.Wait = r.Scope == Wider, retry.Believed(r.Wait)
+	s.pacer.JudgeStand(now)
 	if r.Scope != Named && s.isAccountedFor(now, r) {
 		s.pause.Remember(now)
 		return false

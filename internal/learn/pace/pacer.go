@@ -83,6 +83,7 @@ type Pacer struct {
 	cycle      cycle
 	noise      noise
 	contest    contest
+	stand      stand
 
 	last      bracket // that the pace was last cut to
 	cuts      int     // since there was no pace
@@ -91,8 +92,7 @@ type Pacer struct {
 	refusedAt Instant       // the last throttle
 	longest   time.Duration // of the stalls at recent alarms
 
-	ruleWorked  bool    // the provider has been seen to allow what the rules do
-	groundUntil Instant // see HoldsGround
+	ruleWorked bool // the provider has been seen to allow what the rules do
 }
 
 // Rate returns the calls a second that throttles have brought the lane down to, or zero.
@@ -187,6 +187,7 @@ func (p *Pacer) Passed(sentAt Instant) (endsStall bool) {
 	if c.began != 0 && sentAt >= c.began {
 		p.count(sentAt, 0)
 	}
+	p.stand.passed++
 	if c.spentAt != 0 && sentAt >= c.spentAt {
 		c.refilled++
 	}

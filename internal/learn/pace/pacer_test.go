@@ -172,6 +172,25 @@ func TestOnlyALongCalmCycleEndsAContest(t *testing.T) {
 	}
 }
 
+func TestAStandLastsOnlyIfMoreGetThrough(t *testing.T) {
+	for perSecond, want := range map[int]bool{1: false, 2: true} {
+		p := Pacer{contest: contest{since: start - time.Minute, asked: 180, last: 1}}
+		p.holdGround(start)
+		p.JudgeStand(start + time.Second)
+		if !p.HoldsGround(start+time.Second, 0) {
+			t.Fatal("it gave up before the trial was over")
+		}
+		for range 20 * perSecond {
+			p.Passed(start + time.Second)
+		}
+		now := start + 20*time.Second
+		p.JudgeStand(now)
+		if got := p.HoldsGround(now, 0); got != want {
+			t.Errorf("one call a second passed before, and %d now: holding is %v", perSecond, got)
+		}
+	}
+}
+
 func TestCapIsFoundAndOutgrown(t *testing.T) {
 	var c Cap
 	if c.ProbeRefused(5) || !c.ProbeRefused(5) || c.Full(4) || !c.Full(5) {

@@ -5,7 +5,8 @@ import "time"
 // Clients that never slow down take whatever a cut leaves them, so cuts bring no relief, and
 // less gets through each time. Our own replicas look much the same for a while, and pushing
 // back would cost them calls. So the pacer holds its ground only if yielding costs calls
-// too, because more are asked for than get through.
+// too, because more are asked for than get through. A plain limit can look like that after a
+// burst, so it gives the ground up again if holding it lets no more through.
 
 const (
 	// It takes so many cuts in vain, over so long, in which what gets through falls to this share,
@@ -21,6 +22,11 @@ const (
 	fallPerCut, slightestFall = 0.1, 0.7
 	// A cycle with fewer calls than this may draw few throttles by luck.
 	tellingCalls = 40
+
+	// A stand is judged once so many calls would have passed without it, and so many stalls have gone by.
+	trialCalls, trialStalls = 15, 3
+	// It must let so many times more through than the last cut did.
+	leastGain = 1.6
 )
 
 // A contest is a series of cuts that have not stopped the throttles.
@@ -28,7 +34,7 @@ type contest struct {
 	since         Instant
 	cuts          int
 	asked, served float64 // calls
-	most          float64 // the calls a second that got through, at best
+	most, last    float64 // the calls a second that got through: at best, and after the last cut
 	answers       tally
 }
 
@@ -56,7 +62,7 @@ func (c *contest) add(now Instant, ended *cycle, paced bool) (losing bool) {
 	}
 	c.cuts++
 	c.served += served
-	c.most = max(c.most, got)
+	c.most, c.last = max(c.most, got), got
 	lasting := c.cuts >= contestCuts && now-c.since >= contestTime
 	fall := min(contestFall+fallPerCut*float64(c.cuts-contestCuts), slightestFall)
 	return lasting && got <= fall*c.most && c.asked > unservedFactor*c.served+unservedCalls
@@ -65,18 +71,45 @@ func (c *contest) add(now Instant, ended *cycle, paced bool) (losing bool) {
 // Asked counts a new call that has to wait.
 func (p *Pacer) Asked() { p.contest.asked++ }
 
+// A stand is a time in which the pacer holds its ground. The zero stand is over.
+type stand struct {
+	since, judgedFrom, until Instant
+	passed                   float64 // calls
+	needed                   float64 // calls a second
+}
+
+func (s *stand) isInVain(now Instant) bool {
+	judged := now > s.judgedFrom && now < s.until
+	return judged && s.passed < s.needed*(now-s.since).Seconds()
+}
+
 func (p *Pacer) holdGround(now Instant) {
 	took := now - p.contest.since
 	rate := groundAttempts * p.contest.asked / took.Seconds()
-	p.groundUntil = now + groundTime*took
-	p.pace.begin(now, curve{low: rate, high: rate, start: p.groundUntil, doubling: usualDoubling})
-	p.contest, p.noise = contest{since: p.groundUntil}, noise{}
+	trial := max(seconds(trialCalls/p.contest.last), trialStalls*p.longest)
+	p.stand = stand{since: now, judgedFrom: now + trial, needed: leastGain * p.contest.last}
+	p.pace.begin(now, curve{low: rate, high: rate, start: now + groundTime*took, doubling: usualDoubling})
+	p.endStandAt(p.pace.start)
+	p.noise = noise{}
 	p.cuts, p.testUntil = 1, 0
-	p.cycle.restart(p.groundUntil)
+}
+
+// endStandAt sets the time from which throttles count again.
+func (p *Pacer) endStandAt(end Instant) {
+	p.stand.until, p.pace.start = end, end
+	p.contest = contest{since: end}
+	p.cycle.restart(end)
+}
+
+// JudgeStand stops holding the ground if that lets no more calls through.
+func (p *Pacer) JudgeStand(now Instant) {
+	if p.stand.isInVain(now) {
+		p.endStandAt(now)
+	}
 }
 
 // HoldsGround reports whether a throttle that states this wait is put down to other
 // clients, and should slow nothing down.
 func (p *Pacer) HoldsGround(now Instant, wait time.Duration) bool {
-	return now < p.groundUntil && wait <= 2*p.longest+LongStall
+	return now < p.stand.until && wait <= 2*p.longest+LongStall
 }
