@@ -31,7 +31,12 @@ func TestLightLoadKeepsItsShareBesideGreedyClients(t *testing.T) {
 
 // After a burst, a plain limit can look like rivals for a while.
 func TestALimitTakenForRivalsIsNotPushedForLong(t *testing.T) {
-	cell := drawn.Named("overload-none").Cells(2027, 40)[34]
+	cell := drawn.Cell{
+		Seed:  0xd9eb360ce52cffc9, // with arrivals that mislead the pacer
+		Quota: sweep.Window(sweep.Counter, 54, time.Minute), Phase: 25_962 * ms,
+		Network:  throttletest.Network{Delay: 3 * ms, Jitter: 854 * time.Microsecond, Service: 325 * ms, ServiceSigma: 0.26},
+		Arrivals: 1.769, Duration: 18 * time.Minute, Deadline: 6497 * ms,
+	}
 	synctest.Test(t, func(t *testing.T) {
 		r := cell.Run(drawn.Ours)
 		if 2*r.Throttled > r.Succeeded {

@@ -89,6 +89,7 @@ func (p *Pacer) cut(now Instant, a alarm) {
 	c.doubling = min(c.doubling, c.climb)
 
 	p.beginTest(a, c)
+	p.stand = stand{}
 	p.last = b
 	p.cuts++
 	p.cycle.spacing = 1 / c.low

@@ -29,7 +29,7 @@ type cycle struct {
 	stalls  float64       // the long ones
 	wasted  float64       // throttles that are no evidence, but took up a turn
 
-	spentAt  Instant // when the first throttle came
+	spentAt  Instant // when the first throttle came that was evidence
 	refilled float64 // calls that were sent after that, and passed
 
 	excess, peak float64 // throttles beyond the noise: now, and at most during this stall

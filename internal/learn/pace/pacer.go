@@ -154,7 +154,6 @@ func (p *Pacer) Refused(now, sentAt Instant, evidence bool) {
 	if sentAt < c.began {
 		return
 	}
-	c.spentAt = cmp.Or(c.spentAt, now)
 	if c.stalledAt == 0 {
 		c.stalledAt, c.beforeStall = now, c.tally
 	}
@@ -163,6 +162,7 @@ func (p *Pacer) Refused(now, sentAt Instant, evidence bool) {
 		c.wasted++
 		return
 	}
+	c.spentAt = cmp.Or(c.spentAt, now)
 	if c.excess == 0 || p.noise.share > 0 {
 		c.failedAt = cmp.Or(p.Rate(now), c.failedAt)
 	}

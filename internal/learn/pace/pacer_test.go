@@ -161,7 +161,7 @@ func TestALongContestNeedsLessOfAFall(t *testing.T) {
 	}
 }
 
-func TestOnlyALongCalmCycleEndsAContest(t *testing.T) {
+func TestAShortCalmCycleIsJudgedWithItsContest(t *testing.T) {
 	for calls, wantCuts := range map[float64]int{10: 2, tellingCalls: 0} {
 		var c contest
 		c.add(start+20*time.Second, &cycle{tally: tally{20, 10}, began: start}, true)
@@ -172,22 +172,55 @@ func TestOnlyALongCalmCycleEndsAContest(t *testing.T) {
 	}
 }
 
+// standing returns a pacer that has just begun to hold its ground. One call a second got through before.
+func standing(askedPerSecond float64, longestStall time.Duration) *Pacer {
+	p := &Pacer{contest: contest{since: start - time.Minute, asked: 60 * askedPerSecond, last: 1}, longest: longestStall}
+	p.holdGround(start)
+	return p
+}
+
 func TestAStandLastsOnlyIfMoreGetThrough(t *testing.T) {
-	for perSecond, want := range map[int]bool{1: false, 2: true} {
-		p := Pacer{contest: contest{since: start - time.Minute, asked: 180, last: 1}}
-		p.holdGround(start)
-		p.JudgeStand(start + time.Second)
-		if !p.HoldsGround(start+time.Second, 0) {
-			t.Fatal("it gave up before the trial was over")
+	for name, c := range map[string]struct {
+		asked      float64
+		stall, age time.Duration
+		passed     int
+		holds      bool
+	}{
+		"no more pass":           {asked: 3, age: 20 * time.Second, passed: 20},
+		"twice as many pass":     {asked: 3, age: 20 * time.Second, passed: 40, holds: true},
+		"all that are asked for": {asked: 1.5, age: 20 * time.Second, passed: 30, holds: true},
+		"too soon to tell":       {asked: 3, age: time.Second, holds: true},
+		"stalls are long":        {asked: 3, stall: 10 * time.Second, age: 20 * time.Second, holds: true},
+	} {
+		p := standing(c.asked, c.stall)
+		for range c.passed {
+			p.Passed(start)
 		}
-		for range 20 * perSecond {
-			p.Passed(start + time.Second)
+		p.JudgeStand(start + c.age)
+		if got := p.HoldsGround(start+c.age, 0); got != c.holds {
+			t.Errorf("%s: holding is %v", name, got)
 		}
-		now := start + 20*time.Second
-		p.JudgeStand(now)
-		if got := p.HoldsGround(now, 0); got != want {
-			t.Errorf("one call a second passed before, and %d now: holding is %v", perSecond, got)
-		}
+	}
+}
+
+func TestAStandThatEndsEarlyLeavesNothingBehind(t *testing.T) {
+	p, end := standing(3, 0), start+20*time.Second
+	p.JudgeStand(end)
+	if !p.Idle(end + shortestMemory) {
+		t.Errorf("a minute later the pace is %v", p.Rate(end+shortestMemory))
+	}
+	p.Refused(end, end, true)
+	if p.cycle.refused != 1 || p.contest.since != end {
+		t.Errorf("the next throttle does not count: %+v, %+v", p.cycle, p.contest)
+	}
+}
+
+func TestACutEndsAStand(t *testing.T) {
+	p, now := standing(3, 0), start+10*time.Second
+	p.cycle.restart(now)
+	p.cut(now, alarm{cycle: cycle{tally: tally{20, 10}, began: start, failedAt: 12, spacing: 0.1}})
+	if p.HoldsGround(now, 0) {
+		t.Error("throttles are still put down to rivals")
 	}
 }
 

@@ -6,7 +6,7 @@ import "time"
 // less gets through each time. Our own replicas look much the same for a while, and pushing
 // back would cost them calls. So the pacer holds its ground only if yielding costs calls
 // too, because more are asked for than get through. A plain limit can look like that after a
-// burst, so it gives the ground up again if holding it lets no more through.
+// burst, so it gives the ground up again if holding it lets little more through.
 
 const (
 	// It takes so many cuts in vain, over so long, in which what gets through falls to this share,
@@ -20,13 +20,13 @@ const (
 
 	// Each further cut in vain is evidence too, so the share rises by this, up to a limit.
 	fallPerCut, slightestFall = 0.1, 0.7
-	// A cycle with fewer calls than this may draw few throttles by luck.
+	// A cycle with fewer calls than this may draw few throttles by luck, so the whole contest is judged instead.
 	tellingCalls = 40
 
-	// A stand is judged once so many calls would have passed without it, and so many stalls have gone by.
+	// A stand is judged once so many calls would have passed without it, and after so many times the longest stall.
 	trialCalls, trialStalls = 15, 3
-	// It must let so many times more through than the last cut did.
-	leastGain = 1.6
+	// It must let so many times more through than the last cut did, or this share of what was asked for.
+	leastGain, enoughServed = 1.6, 0.9
 )
 
 // A contest is a series of cuts that have not stopped the throttles.
@@ -35,7 +35,7 @@ type contest struct {
 	cuts          int
 	asked, served float64 // calls
 	most, last    float64 // the calls a second that got through: at best, and after the last cut
-	answers       tally
+	answers       tally   // of all its cycles
 }
 
 // add takes in a cycle that ended in an alarm, and reports whether the contest is being lost.
@@ -85,23 +85,25 @@ func (s *stand) isInVain(now Instant) bool {
 
 func (p *Pacer) holdGround(now Instant) {
 	took := now - p.contest.since
-	rate := groundAttempts * p.contest.asked / took.Seconds()
+	asked := p.contest.asked / took.Seconds()
+	rate := groundAttempts * asked
 	trial := max(seconds(trialCalls/p.contest.last), trialStalls*p.longest)
-	p.stand = stand{since: now, judgedFrom: now + trial, needed: leastGain * p.contest.last}
-	p.pace.begin(now, curve{low: rate, high: rate, start: now + groundTime*took, doubling: usualDoubling})
-	p.endStandAt(p.pace.start)
+	p.stand = stand{since: now, judgedFrom: now + trial, needed: min(leastGain*p.contest.last, enoughServed*asked)}
+	p.pace.begin(now, curve{low: rate, high: rate, doubling: usualDoubling})
+	p.endStandAt(now + groundTime*took)
 	p.noise = noise{}
 	p.cuts, p.testUntil = 1, 0
 }
 
-// endStandAt sets the time from which throttles count again.
+// endStandAt sets the time from which the pace climbs, and throttles count towards a new contest.
 func (p *Pacer) endStandAt(end Instant) {
-	p.stand.until, p.pace.start = end, end
+	p.stand.until = end
+	p.pace.climbFrom(end)
 	p.contest = contest{since: end}
 	p.cycle.restart(end)
 }
 
-// JudgeStand stops holding the ground if that lets no more calls through.
+// JudgeStand stops holding the ground if that has gained too little.
 func (p *Pacer) JudgeStand(now Instant) {
 	if p.stand.isInVain(now) {
 		p.endStandAt(now)

@@ -40,7 +40,12 @@ type schedule struct {
 
 func (s *schedule) begin(now Instant, c curve) {
 	s.curve, s.last = c, now
-	s.forgetAt = c.start + s.memory()
+	s.climbFrom(c.start)
+}
+
+func (s *schedule) climbFrom(start Instant) {
+	s.start = start
+	s.forgetAt = start + s.memory()
 }
 
 func (s *schedule) memory() time.Duration { return min(max(s.climb, shortestMemory), longestMemory) }
