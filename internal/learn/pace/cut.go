@@ -138,7 +138,7 @@ func times(factor float64, d time.Duration) time.Duration { return seconds(facto
 // bracketOf measures a cycle that lasted for span, and sent calls for busy of that.
 func (p *Pacer) bracketOf(a alarm, span, busy time.Duration) bracket {
 	c := &a.cycle
-	passed := c.calls - c.refused
+	passed := c.passed()
 	b := bracket{got: passed / span.Seconds(), span: span, share: c.sinceCalm().share()}
 	if a.stall == 0 {
 		b.leftSpent = passed

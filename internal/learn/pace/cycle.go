@@ -18,6 +18,10 @@ func (t *tally) add(refused float64) {
 	t.refused += refused
 }
 
+func (t tally) plus(u tally) tally { return tally{t.calls + u.calls, t.refused + u.refused} }
+
+func (t tally) passed() float64 { return t.calls - t.refused }
+
 func (t tally) share() float64 { return t.refused / max(1, t.calls) }
 
 // A cycle is what has happened since the last alarm.

@@ -46,7 +46,7 @@ func (n *noise) measure(age time.Duration) {
 	t := n.tests
 	latest := (t[0].refused + unseenThrottles) / t[0].calls
 	slices.SortFunc(t[:], func(a, b tally) int { return cmp.Compare(a.share(), b.share()) })
-	pooled := tally{t[0].calls + t[1].calls, t[0].refused + t[1].refused}
+	pooled := t[0].plus(t[1])
 	n.share = min(pooled.share(), latest)
 	if n.share > mostNoise {
 		n.share = 0

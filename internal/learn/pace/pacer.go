@@ -279,7 +279,7 @@ func (p *Pacer) stallsToAlarm(held bool, s Stall) float64 {
 // Slowing down puts off a lock-out, but not a stray that asks for a long wait.
 func (p *Pacer) stalledAsSoon(sentAt Instant) bool {
 	c := &p.cycle
-	got := (c.calls - c.refused) / (sentAt - c.began).Seconds()
+	got := c.passed() / (sentAt - c.began).Seconds()
 	return c.calls/c.stalls < putOff*p.last.callsToStall && got < vainShare*p.last.got
 }
 
@@ -296,7 +296,7 @@ func (p *Pacer) undo(now Instant) {
 // act reports whether it has set a new pace.
 func (p *Pacer) act(now Instant, a alarm) (paced bool) {
 	if before := a.cycle.beforeStall; !a.held && before.share() < workingShare {
-		p.ruleWorked = p.ruleWorked || before.calls-before.refused >= a.Limits.Size
+		p.ruleWorked = p.ruleWorked || before.passed() >= a.Limits.Size
 	}
 	mayBeChance := a.Outage || !a.Run
 	unusual := a.stall >= LongStall && a.stall > unheardOf*p.longest

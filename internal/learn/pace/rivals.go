@@ -31,28 +31,26 @@ const (
 
 // A contest is a series of cuts that have not stopped the throttles.
 type contest struct {
-	since         Instant
-	cuts          int
-	asked, served float64 // calls
-	most, last    float64 // the calls a second that got through: at best, and after the last cut
-	answers       tally   // of all its cycles
+	since      Instant
+	cuts       int
+	asked      float64 // calls
+	most, last float64 // the calls a second that got through: at best, and after the last cut
+	answers    tally   // of all its cycles
 }
 
 // add takes in a cycle that ended in an alarm, and reports whether the contest is being lost.
 // paced says that the cycle followed a cut.
 func (c *contest) add(now Instant, ended *cycle, paced bool) (losing bool) {
 	span := max(now-ended.began, time.Millisecond)
-	served := ended.calls - ended.refused
-	got := served / span.Seconds()
+	got := ended.passed() / span.Seconds()
 	if !paced {
 		// What passed before the first throttle may be a burst that was saved up, and the rate that follows is no fall from that.
-		saved := served - ended.refilled
+		saved := ended.passed() - ended.refilled
 		*c = contest{since: now, most: ended.refilled/span.Seconds() + saved/max(span, contestTime).Seconds()}
 		return false
 	}
 	answers := tally{ended.calls + ended.wasted, ended.refused + ended.wasted}
-	c.answers.calls += answers.calls
-	c.answers.refused += answers.refused
+	c.answers = c.answers.plus(answers)
 	if answers.calls < tellingCalls {
 		answers = c.answers
 	}
@@ -61,11 +59,10 @@ func (c *contest) add(now Instant, ended *cycle, paced bool) (losing bool) {
 		return false
 	}
 	c.cuts++
-	c.served += served
 	c.most, c.last = max(c.most, got), got
 	lasting := c.cuts >= contestCuts && now-c.since >= contestTime
 	fall := min(contestFall+fallPerCut*float64(c.cuts-contestCuts), slightestFall)
-	return lasting && got <= fall*c.most && c.asked > unservedFactor*c.served+unservedCalls
+	return lasting && got <= fall*c.most && c.asked > unservedFactor*c.answers.passed()+unservedCalls
 }
 
 // Asked counts a new call that has to wait.
