@@ -19,7 +19,7 @@ require (
 	github.com/riverqueue/river v0.51.2
 	github.com/riverqueue/river/riverdriver/riversqlite v0.51.2
 	github.com/riverqueue/river/rivertype v0.51.2
-	github.com/throttle/throttle v0.0.0-20270104053725-9647e871ab02
+	github.com/throttle/throttle v0.0.0-20270104055948-cf4fb6439ecc
 	github.com/sideshow/apns2 v0.25.0
 	github.com/slack-go/slack v0.36.0
 	github.com/stripe/stripe-go/v85 v85.0.0
@@ -85,9 +85,9 @@ require (
 	github.com/ncruces/julianday v1.0.0 // indirect
 	github.com/pkg/errors v0.9.1 // indirect
 	github.com/planetscale/vtprotobuf v0.6.1-0.20240319094008-0393e58bdf10 // indirect
-	github.com/throttle/throttle/redisstore v0.0.0-20270104053725-9647e871ab02
-	github.com/throttle/throttle/riverthrottle v0.0.0-20270104053725-9647e871ab02
-	github.com/throttle/throttle/sqlitestore v0.0.0-20270104053725-9647e871ab02
+	github.com/throttle/throttle/redisstore v0.0.0-20270104055948-cf4fb6439ecc
+	github.com/throttle/throttle/riverthrottle v0.0.0-20270104055948-cf4fb6439ecc
+	github.com/throttle/throttle/sqlitestore v0.0.0-20270104055948-cf4fb6439ecc
 	github.com/spiffe/go-spiffe/v2 v2.9.0 // indirect
 	github.com/tidwall/gjson v1.21.0 // indirect
 	github.com/tidwall/match v1.2.0 // indirect
@@ -126,7 +126,7 @@ replace github.com/throttle/throttle/sqlitestore => ../sqlitestore
 
 require (
 	github.com/jackc/pgx/v5 v5.11.0
-	github.com/throttle/throttle/pgstore v0.0.0-20270104053725-9647e871ab02
+	github.com/throttle/throttle/pgstore v0.0.0-20270104055948-cf4fb6439ecc
 )
 
 replace github.com/throttle/throttle/pgstore => ../pgstore

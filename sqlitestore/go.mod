@@ -15,7 +15,7 @@ require (
 require (
 	github.com/ncruces/go-sqlite3-wasm/v6 v6.7.35401 // indirect
 	github.com/ncruces/julianday v1.0.0 // indirect
-	github.com/throttle/throttle v0.0.0-20270104053725-9647e871ab02
+	github.com/throttle/throttle v0.0.0-20270104055948-cf4fb6439ecc
 	github.com/tidwall/match v1.1.1 // indirect
 	github.com/tidwall/pretty v1.3.0 // indirect
 	golang.org/x/sys v0.50.0 // indirect

@@ -32,10 +32,10 @@ require (
 	github.com/prometheus/client_model v0.6.3 // indirect
 	github.com/prometheus/common v0.72.0 // indirect
 	github.com/prometheus/procfs v0.22.0 // indirect
-	github.com/throttle/throttle v0.0.0-20270104053725-9647e871ab02
-	github.com/throttle/throttle/pgstore v0.0.0-20270104053725-9647e871ab02
-	github.com/throttle/throttle/redisstore v0.0.0-20270104053725-9647e871ab02
-	github.com/throttle/throttle/sqlitestore v0.0.0-20270104053725-9647e871ab02
+	github.com/throttle/throttle v0.0.0-20270104055948-cf4fb6439ecc
+	github.com/throttle/throttle/pgstore v0.0.0-20270104055948-cf4fb6439ecc
+	github.com/throttle/throttle/redisstore v0.0.0-20270104055948-cf4fb6439ecc
+	github.com/throttle/throttle/sqlitestore v0.0.0-20270104055948-cf4fb6439ecc
 	github.com/tidwall/match v1.1.1 // indirect
 	github.com/tidwall/pretty v1.3.0 // indirect
 	go.uber.org/atomic v1.12.0 // indirect

@@ -8,8 +8,8 @@ require (
 	github.com/riverqueue/river/riverdriver/riversqlite v0.51.2
 	github.com/riverqueue/river/rivertype v0.51.2
 	github.com/schollz/progressbar/v3 v3.19.1
-	github.com/throttle/throttle v0.0.0-20270104053725-9647e871ab02
-	github.com/throttle/throttle/riverthrottle v0.0.0-20270104053725-9647e871ab02
+	github.com/throttle/throttle v0.0.0-20270104055948-cf4fb6439ecc
+	github.com/throttle/throttle/riverthrottle v0.0.0-20270104055948-cf4fb6439ecc
 	golang.org/x/term v0.48.0
 )
 
@@ -74,7 +74,7 @@ require (
 	github.com/riverqueue/river/riverdriver v0.51.2 // indirect
 	github.com/riverqueue/river/rivershared v0.51.2 // indirect
 	github.com/rivo/uniseg v0.4.7 // indirect
-	github.com/throttle/throttle/sqlitestore v0.0.0-20270104053725-9647e871ab02
+	github.com/throttle/throttle/sqlitestore v0.0.0-20270104055948-cf4fb6439ecc
 	github.com/tidwall/gjson v1.21.0 // indirect
 	github.com/tidwall/match v1.2.0 // indirect
 	github.com/tidwall/pretty v1.3.0 // indirect

@@ -5,10 +5,10 @@ go 1.26.0
 require (
 	github.com/jackc/pgx/v5 v5.11.0
 	github.com/redis/go-redis/v9 v9.24.1
-	github.com/throttle/throttle v0.0.0-20270104053725-9647e871ab02
-	github.com/throttle/throttle/pgstore v0.0.0-20270104053725-9647e871ab02
-	github.com/throttle/throttle/redisstore v0.0.0-20270104053725-9647e871ab02
-	github.com/throttle/throttle/sqlitestore v0.0.0-20270104053725-9647e871ab02
+	github.com/throttle/throttle v0.0.0-20270104055948-cf4fb6439ecc
+	github.com/throttle/throttle/pgstore v0.0.0-20270104055948-cf4fb6439ecc
+	github.com/throttle/throttle/redisstore v0.0.0-20270104055948-cf4fb6439ecc
+	github.com/throttle/throttle/sqlitestore v0.0.0-20270104055948-cf4fb6439ecc
 	golang.org/x/oauth2 v0.38.0
 	golang.org/x/sync v0.25.0
 )

@@ -4,7 +4,7 @@ go 1.26.0
 
 require (
 	github.com/emersion/go-smtp v0.26.0
-	github.com/throttle/throttle v0.0.0-20270104053725-9647e871ab02
+	github.com/throttle/throttle v0.0.0-20270104055948-cf4fb6439ecc
 )
 
 require (

@@ -20,9 +20,9 @@ require (
 	github.com/cespare/xxhash/v2 v2.3.0 // indirect
 	github.com/ncruces/go-sqlite3-wasm/v6 v6.7.35401 // indirect
 	github.com/ncruces/julianday v1.0.0 // indirect
-	github.com/throttle/throttle v0.0.0-20270104053725-9647e871ab02
-	github.com/throttle/throttle/redisstore v0.0.0-20270104053725-9647e871ab02
-	github.com/throttle/throttle/sqlitestore v0.0.0-20270104053725-9647e871ab02
+	github.com/throttle/throttle v0.0.0-20270104055948-cf4fb6439ecc
+	github.com/throttle/throttle/redisstore v0.0.0-20270104055948-cf4fb6439ecc
+	github.com/throttle/throttle/sqlitestore v0.0.0-20270104055948-cf4fb6439ecc
 	github.com/tidwall/match v1.1.1 // indirect
 	github.com/tidwall/pretty v1.3.0 // indirect
 	go.uber.org/atomic v1.12.0 // indirect
@@ -33,7 +33,7 @@ replace github.com/throttle/throttle => ../../../
 
 require (
 	github.com/jackc/pgx/v5 v5.11.0
-	github.com/throttle/throttle/pgstore v0.0.0-20270104053725-9647e871ab02
+	github.com/throttle/throttle/pgstore v0.0.0-20270104055948-cf4fb6439ecc
 )
 
 replace github.com/throttle/throttle/pgstore => ../../../pgstore
